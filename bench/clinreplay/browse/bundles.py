@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import orjson
-
+from clinreplay.core.files import too_deep
 from clinreplay.core.text import one_line
 from clinreplay.trace.canonical import Json, loads
 
@@ -78,10 +78,7 @@ def chart(text: str, quotes: Sequence[str] = ()) -> Chart | None:
 
 
 def _indented(body: Json, text: str) -> str:
-    try:
-        return orjson.dumps(body, option=orjson.OPT_INDENT_2).decode() if len(text) < 200_000 else text
-    except orjson.JSONEncodeError:
-        return text
+    return text if len(text) >= 200_000 or too_deep(body) else json.dumps(body, indent=2, ensure_ascii=False)
 
 
 def _objects(value: Json) -> list[dict[str, Json]]:

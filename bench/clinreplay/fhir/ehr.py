@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import orjson
-
 from clinreplay.core.errors import InputError
 from clinreplay.fhir.address import BASE, MAX_URL, inside
 from clinreplay.fhir.dates import LATEST, instant
@@ -18,6 +16,7 @@ from clinreplay.fhir.replies import Rejection, Reply, capabilities, searchset
 from clinreplay.fhir.resource import ID, TYPE_NAME, Resource, elements, identified, pack, parse, pretty, target
 from clinreplay.fhir.source import FOREVER, Hit, Source
 from clinreplay.fhir.validate import problems
+from clinreplay.trace.canonical import loads
 
 MAX_BODY = 2**20
 MAX_CHAINED = 10_000
@@ -85,7 +84,7 @@ class Ehr:
             hits, _ = self._find(self._parse(kind, split(parameters), view), view, LATEST)
         except Rejection as rejection:
             raise InputError(f"{query}: {rejection}") from None
-        return [orjson.loads(pack(self._source.resource(hit))) for hit in hits]
+        return [loads(pack(self._source.resource(hit))) for hit in hits]
 
     def _get(self, relative: str, view: View) -> Reply:
         path, _, query = relative.partition("?")

@@ -8,9 +8,8 @@ from functools import lru_cache
 from json.encoder import encode_basestring
 from typing import Any, NoReturn
 
-import orjson
-
 from clinreplay.core.files import MAX_NESTING, too_deep
+from clinreplay.trace.speedups import orjson
 
 Resource = dict[str, Any]
 
@@ -30,7 +29,7 @@ def _decimal(text: str) -> float:
     number = float(text)
     if not math.isfinite(number):
         raise ValueError(f"the number {text[:30]} is too large")
-    if repr(number) == text:
+    if repr(number) == text and "e" not in text:
         return number
     spelled = _Spelled(number)
     spelled.text = text
@@ -75,18 +74,28 @@ def parse(text: str) -> Any:
         raise ValueError(f"it nests more than {MAX_NESTING} levels deep")
     try:
         pack(value)
-    except orjson.JSONEncodeError:
+    except (TypeError, UnicodeEncodeError):
         raise ValueError("it holds half of a UTF-16 surrogate pair, which is not text") from None
     return value
 
 
-def _fragment(value: Any) -> orjson.Fragment:
-    return orjson.Fragment(value.text)
-
-
 def pack(value: Any) -> bytes:
     """Minified JSON."""
-    return orjson.dumps(value, default=_fragment)
+    if orjson:
+        return orjson.dumps(value, default=lambda spelled: orjson.Fragment(spelled.text))
+    return _minified(value).encode()
+
+
+def _minified(value: Any) -> str:
+    if isinstance(value, str):
+        return encode_basestring(value)
+    if isinstance(value, dict):
+        return "{" + ",".join([f"{encode_basestring(name)}:{_minified(item)}" for name, item in value.items()]) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_minified, value)) + "]"
+    if isinstance(value, _Spelled):
+        return value.text
+    return "null" if isinstance(value, float) and not math.isfinite(value) else json.dumps(value)
 
 
 def unpack(packed: bytes) -> Any:

@@ -8,7 +8,7 @@ import hashlib
 import json
 from typing import Any, TypeAlias
 
-import orjson
+from clinreplay.trace.speedups import orjson
 
 Json: TypeAlias = Any
 """None, bool, int, float, str, or lists and str-keyed dicts of those. Tuples come back as lists, and keys sorted."""
@@ -28,7 +28,7 @@ def loads(data: bytes | str) -> Json:
     """Parse JSON without loss, quickly where that is safe. Raises ValueError, also for runaway nesting."""
     raw = data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
     # orjson reads an integer past 64 bits as a float, without a word.
-    if _MAY_PASS_64_BITS not in raw.translate(_MARK_DIGITS):
+    if orjson and _MAY_PASS_64_BITS not in raw.translate(_MARK_DIGITS):
         try:
             return orjson.loads(raw)
         except orjson.JSONDecodeError:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import sys
 import threading
 from functools import cache, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +69,11 @@ def load_encoder() -> Encoder:
 
 @cache
 def _load(folder: str | None) -> Encoder:
+    if sys.version_info >= (3, 15) and not find_spec("onnxruntime"):
+        raise InputError(
+            "the builtin judge needs onnxruntime, which the crisis extra installs only up to Python 3.14; "
+            "use such a Python, try pip install onnxruntime, or give another --judge"
+        )
     require("crisis", "onnxruntime", "tokenizers")
     return Encoder(*(model.files_in(folder) if folder else map(_download, model.PINNED_FILES)))
 
