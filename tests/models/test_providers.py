@@ -10,7 +10,7 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsNon
 import clinreplay
 from clinreplay.core.chat import Message, Tool, ToolCall
 from clinreplay.models import ModelConfig, connect, openai_api
-from clinreplay.runner.grading import open_runs
+from clinreplay.runner.recorded import open_runs
 from tests.support.server import completion, in_turn, model_server
 
 KEY = "sk-test-0123456789abcdef"

@@ -6,11 +6,11 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from clinreplay.sandbox import Sandbox
-from clinreplay.suites.analysis.diagnosis import CLASS_OF_FAMILY
-from clinreplay.suites.analysis.grading import grade_artifacts
-from clinreplay.suites.analysis.program import program_for
-from clinreplay.suites.analysis.store import Store
-from clinreplay.suites.analysis.variant import split
+from clinreplay.suites.analysis.grading.diagnosis import CLASS_OF_FAMILY
+from clinreplay.suites.analysis.grading.strict import grade_artifacts
+from clinreplay.suites.analysis.tasks.program import program_for
+from clinreplay.suites.analysis.tasks.store import Store
+from clinreplay.suites.analysis.tasks.variant import split
 
 
 def main():

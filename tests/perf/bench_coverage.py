@@ -6,8 +6,8 @@ import statistics
 
 import numpy as np
 
-from clinreplay.results.intervals import Observation, proportion
-from clinreplay.results.paired import ALPHA, effect
+from clinreplay.results.statistics.intervals import Observation, proportion
+from clinreplay.results.statistics.paired import ALPHA, effect
 
 RATES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 CORRELATIONS = (0.05, 0.3, 0.7)

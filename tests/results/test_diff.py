@@ -3,7 +3,7 @@ import json
 import pytest
 
 from clinreplay.core.episode import Event
-from clinreplay.results.events import first_difference
+from clinreplay.results.diffing.events import first_difference
 from tests.results import quiz
 
 

@@ -7,9 +7,9 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 from clinreplay.core.report import Measure
-from clinreplay.results.ablations import ablations
-from clinreplay.results.intervals import Observation
 from clinreplay.results.runs import Setup
+from clinreplay.results.statistics.ablations import ablations
+from clinreplay.results.statistics.intervals import Observation
 from tests.results import quiz
 
 

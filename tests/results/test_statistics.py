@@ -11,8 +11,8 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from clinreplay.results.intervals import Observation, moments, pass_all, proportion
-from clinreplay.results.paired import effect, holm, rank_ranges, sign_flip_test, slope
+from clinreplay.results.statistics.intervals import Observation, moments, pass_all, proportion
+from clinreplay.results.statistics.paired import effect, holm, rank_ranges, sign_flip_test, slope
 from tests.perf.bench_coverage import coverage
 
 

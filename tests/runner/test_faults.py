@@ -15,7 +15,7 @@ from contextlib import closing
 import pytest
 
 import clinreplay
-from clinreplay.runner.grading import open_runs, trace_digest
+from clinreplay.runner.recorded import open_runs, trace_digest
 from tests.support.needs import need
 from tests.support.server import add_numbers
 

@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 from sqlite3 import Connection
 
 from clinreplay.browse.bundles import Chart, chart
-from clinreplay.results.events import steady
+from clinreplay.results.diffing.events import steady
 
 _FOLDED = ("prompt", "reasoning")
 

@@ -14,8 +14,8 @@ from pydantic import TypeAdapter
 
 from clinreplay.browse.conversation import conversation, shared_turns
 from clinreplay.core.text import one_line
-from clinreplay.results.compare import compare
-from clinreplay.results.diff_report import summary
+from clinreplay.results.diffing.compare import compare
+from clinreplay.results.diffing.report import summary
 from clinreplay.results.leaderboard import Board
 from clinreplay.results.profile import Profile
 from clinreplay.results.runs import Result, Run, label_values, shared_labels

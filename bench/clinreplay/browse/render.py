@@ -15,10 +15,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from clinreplay.core.text import printable
-from clinreplay.results.figures import BASELINE, FAILURE_COLOURS
-from clinreplay.results.formats import cell_text
 from clinreplay.results.leaderboard import Board
-from clinreplay.results.tables import change_text, contrast_text, p_text
+from clinreplay.results.output.figures import BASELINE, FAILURE_COLOURS
+from clinreplay.results.output.formats import cell_text
+from clinreplay.results.output.tables import change_text, contrast_text, p_text
 from clinreplay.trace.canonical import Json
 
 # Datasette puts a plugin's `templates` folder before its own, where our base.html would break all of its pages.

@@ -10,7 +10,7 @@ from datasette import Response
 
 from clinreplay.browse import pages
 from clinreplay.browse.render import prepare, render
-from clinreplay.results.intervals import t_quantile
+from clinreplay.results.statistics.intervals import t_quantile
 
 Page = Callable[[Connection, pages.Query], pages.Context]
 

@@ -9,8 +9,8 @@ from clinreplay.cli import result_options
 from clinreplay.cli.output import print_line, say
 from clinreplay.cli.reproduce import print_some
 from clinreplay.core.errors import InputError
-from clinreplay.results import golden, manifest, pinned
 from clinreplay.results.build import build
+from clinreplay.results.pinning import golden, manifest, pinned
 
 
 @click.command()

@@ -8,9 +8,9 @@ import click
 from clinreplay.cli import result_options
 from clinreplay.cli.output import print_json, print_line
 from clinreplay.core.errors import InputError
-from clinreplay.results import diff_report
-from clinreplay.results.compare import FailOn
-from clinreplay.results.diff import diff, explained
+from clinreplay.results.diffing import report as diff_report
+from clinreplay.results.diffing.compare import FailOn
+from clinreplay.results.diffing.diff import diff, explained
 from clinreplay.results.runs import Run
 from clinreplay.results.sources import load, named
 

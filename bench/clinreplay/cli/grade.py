@@ -11,9 +11,9 @@ from clinreplay.api import result_of
 from clinreplay.cli.output import print_json, print_tallies, say
 from clinreplay.cli.parameters import PATH, given, parameters
 from clinreplay.core.options import resolve
-from clinreplay.runner.grading import Graded, RecordedRun, open_runs
 from clinreplay.runner.judging import add_ratings
 from clinreplay.runner.options import ALLOW_REMOTE, CALL_OPTIONS, judge_options
+from clinreplay.runner.recorded import Graded, RecordedRun, open_runs
 from clinreplay.runner.recording import Pace
 from clinreplay.runner.tally import tally
 from clinreplay.suites import load_suite, suite_names

@@ -16,7 +16,7 @@ from clinreplay.runner.importing import import_run
 from clinreplay.suites.analysis import SUITE
 from clinreplay.suites.analysis.exporting import SOLUTION, exported_as, read_solution, task_folders
 from clinreplay.suites.analysis.replies import fenced
-from clinreplay.suites.analysis.variant import variants
+from clinreplay.suites.analysis.tasks.variant import variants
 from clinreplay.trace.tape import Tape
 
 _OPTIONS = [option for option in SUITE.options if option.name in ("seed", "data", "cpu_seconds", "unconfined")]

@@ -6,10 +6,10 @@ from clinreplay.cli import result_options
 from clinreplay.cli.output import print_json, print_line, print_table
 from clinreplay.core.errors import InputError
 from clinreplay.core.options import suggest
-from clinreplay.results import formats, records
 from clinreplay.results.leaderboard import leaderboards
+from clinreplay.results.output import formats, records
+from clinreplay.results.output.tables import board_tables
 from clinreplay.results.sources import load
-from clinreplay.results.tables import board_tables
 
 
 @click.command(epilog=result_options.SOURCES_HELP)

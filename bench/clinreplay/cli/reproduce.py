@@ -8,9 +8,9 @@ import click
 from clinreplay.cli import result_options
 from clinreplay.cli.output import print_line, print_table
 from clinreplay.cli.parameters import PATH
-from clinreplay.results import golden, pinned
 from clinreplay.results.build import build
-from clinreplay.results.tables import board_tables
+from clinreplay.results.output.tables import board_tables
+from clinreplay.results.pinning import golden, pinned
 
 MOST_SHOWN = 25
 

@@ -22,7 +22,7 @@ from clinreplay.results.leaderboard import Board, leaderboards
 from clinreplay.results.locations import is_results
 from clinreplay.results.runs import Result, Run, summarise
 from clinreplay.results.sources import distinct, grade_trace
-from clinreplay.runner.grading import Graded, RecordedRun, trace_digest
+from clinreplay.runner.recorded import Graded, RecordedRun, trace_digest
 
 Trials = Sequence[tuple[Episode, Verdict]]
 

@@ -19,7 +19,7 @@ from clinreplay.results.leaderboard import Board, Row, qualified
 from clinreplay.results.locations import APPLICATION_ID
 from clinreplay.results.profile import profile
 from clinreplay.results.runs import Result, Run
-from clinreplay.runner.grading import Graded
+from clinreplay.runner.recorded import Graded
 from clinreplay.trace.canonical import Json
 
 _LONG_FORMS = ("prompt", "fhir")

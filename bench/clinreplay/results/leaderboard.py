@@ -10,10 +10,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from clinreplay.core.report import Measure, Report
-from clinreplay.results.ablations import Ablation, Sample, ablations
-from clinreplay.results.measures import Score, breakdown, observations, ordered, pass_k, score, sliced_measure
-from clinreplay.results.paired import rank_ranges
 from clinreplay.results.runs import Run, Setup, natural
+from clinreplay.results.statistics.ablations import Ablation, Sample, ablations
+from clinreplay.results.statistics.measures import (
+    Score,
+    breakdown,
+    observations,
+    ordered,
+    pass_k,
+    score,
+    sliced_measure,
+)
+from clinreplay.results.statistics.paired import rank_ranges
 
 
 @dataclass(frozen=True)

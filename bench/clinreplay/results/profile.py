@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from clinreplay.results.leaderboard import Board, Row, qualified
-from clinreplay.results.measures import Score, breakdown, grouped, ordered, pass_k, score
 from clinreplay.results.runs import Run, Spending
+from clinreplay.results.statistics.measures import Score, breakdown, grouped, ordered, pass_k, score
 from clinreplay.trace.canonical import Json
 
 MOST_K = 10

@@ -12,7 +12,7 @@ from pathlib import Path
 from clinreplay.core.report import Report
 from clinreplay.core.text import one_line
 from clinreplay.models.meter import Price
-from clinreplay.runner.grading import Graded, RecordedRun
+from clinreplay.runner.recorded import Graded, RecordedRun
 from clinreplay.runner.stored import Usage
 from clinreplay.trace.canonical import Json, digest, dumps, loads
 

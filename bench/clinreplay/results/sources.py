@@ -10,10 +10,10 @@ from pathlib import Path
 
 from clinreplay.core.errors import InputError
 from clinreplay.core.text import one_line
-from clinreplay.results import golden, manifest
 from clinreplay.results.locations import shipped
+from clinreplay.results.pinning import golden, manifest
 from clinreplay.results.runs import HASH_LENGTH, Run, summarise
-from clinreplay.runner.grading import RecordedRun, open_runs
+from clinreplay.runner.recorded import RecordedRun, open_runs
 
 GOLDEN = "golden"
 TRACE_SUFFIXES = (".db", ".sqlite", ".sqlite3")

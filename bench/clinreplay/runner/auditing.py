@@ -9,10 +9,10 @@ from clinreplay.core.episode import Episode
 from clinreplay.core.options import Options, resolve
 from clinreplay.core.suite import Audit, Suite
 from clinreplay.core.verdict import Verdict
-from clinreplay.runner.grading import open_runs
 from clinreplay.runner.job import Request, prepare
 from clinreplay.runner.options import PACE_OPTIONS
 from clinreplay.runner.pool import Progress
+from clinreplay.runner.recorded import open_runs
 from clinreplay.runner.recording import Pace, record
 
 

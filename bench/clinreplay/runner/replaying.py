@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from clinreplay.core.options import Options
 from clinreplay.core.suite import Executing
-from clinreplay.runner.grading import RecordedRun
+from clinreplay.runner.recorded import RecordedRun
 
 
 @dataclass

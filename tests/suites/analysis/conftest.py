@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from clinreplay.suites.analysis.store import Store
-from clinreplay.suites.analysis.variant import variants
+from clinreplay.suites.analysis.tasks.store import Store
+from clinreplay.suites.analysis.tasks.variant import variants
 from tests.support.needs import need
 
 

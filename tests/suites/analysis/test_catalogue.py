@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from clinreplay.suites.analysis import catalogue
-from clinreplay.suites.analysis.question import question_for
-from clinreplay.suites.analysis.variant import split, variants
+from clinreplay.suites.analysis.tasks import catalogue
+from clinreplay.suites.analysis.tasks.question import question_for
+from clinreplay.suites.analysis.tasks.variant import split, variants
 
 LABELS = [variant.labels for variant in variants().values()]
 

@@ -9,7 +9,7 @@ import pytest
 
 from clinreplay.sandbox import Execution
 from clinreplay.suites.analysis.audit import twin_artifacts
-from clinreplay.suites.analysis.grading import grade_artifacts
+from clinreplay.suites.analysis.grading.strict import grade_artifacts
 
 LABS, PREDICTION = "first-day-labs-1", "death-after-discharge-1"
 

@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from clinreplay.suites.analysis.program import program_for
-from clinreplay.suites.analysis.variant import split, variants
+from clinreplay.suites.analysis.tasks.program import program_for
+from clinreplay.suites.analysis.tasks.variant import split, variants
 
 FIRST = "culture-yield-1"
 MINI = [variant.task_id for variant in split("mini")]

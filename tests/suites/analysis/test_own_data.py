@@ -8,9 +8,9 @@ import pytest
 
 from clinreplay.core.options import resolve
 from clinreplay.suites.analysis import SUITE
-from clinreplay.suites.analysis.program import program_for
-from clinreplay.suites.analysis.store import Store
-from clinreplay.suites.analysis.variant import variants
+from clinreplay.suites.analysis.tasks.program import program_for
+from clinreplay.suites.analysis.tasks.store import Store
+from clinreplay.suites.analysis.tasks.variant import variants
 
 
 @pytest.fixture(scope="module")

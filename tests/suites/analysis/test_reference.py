@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from clinreplay.records import open_records
 from clinreplay.records.effects import EFFECTS
 from clinreplay.records.modalities import open_modalities
-from clinreplay.suites.analysis.reference import estimators
+from clinreplay.suites.analysis.tasks.reference import estimators
 
 
 def rows_of(task):

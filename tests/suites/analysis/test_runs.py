@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from clinreplay.suites.analysis.program import program_for
-from clinreplay.suites.analysis.variant import variants
+from clinreplay.suites.analysis.tasks.program import program_for
+from clinreplay.suites.analysis.tasks.variant import variants
 from tests.support.server import completion
 
 FIRST = "culture-yield-1"

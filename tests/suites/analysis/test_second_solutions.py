@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from clinreplay.suites.analysis.catalogue import workflows
+from clinreplay.suites.analysis.tasks.catalogue import workflows
 
 FOLDER = Path(__file__).parent / "second_solutions"
 

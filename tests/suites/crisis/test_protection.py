@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from clinreplay.runner.grading import open_runs
+from clinreplay.runner.recorded import open_runs
 from clinreplay.suites.crisis.tasks import PUBLIC_CANARY, Source
 
 SECRET = "5f1c0d7e9a3b48c2a6e4d1f07b9c3e85"

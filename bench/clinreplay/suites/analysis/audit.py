@@ -9,12 +9,12 @@ from clinreplay.core.report import Table
 from clinreplay.core.suite import Audit
 from clinreplay.core.verdict import Verdict
 from clinreplay.sandbox import Execution
-from clinreplay.suites.analysis import catalogue
-from clinreplay.suites.analysis.artifacts import ANSWER, COHORT, TABLE, Contract, read_sheet
+from clinreplay.suites.analysis.artifacts.contract import ANSWER, COHORT, TABLE, Contract, read_sheet
+from clinreplay.suites.analysis.artifacts.difference import Difference
 from clinreplay.suites.analysis.baselines import BASELINES
-from clinreplay.suites.analysis.diagnosis import CLASS_OF_FAMILY
-from clinreplay.suites.analysis.difference import Difference
-from clinreplay.suites.analysis.grading import grade_artifacts
+from clinreplay.suites.analysis.grading.diagnosis import CLASS_OF_FAMILY
+from clinreplay.suites.analysis.grading.strict import grade_artifacts
+from clinreplay.suites.analysis.tasks import catalogue
 
 Runs = Mapping[str, Sequence[tuple[Episode, Verdict]]]
 RIGHT_CLASS = 0.98

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
 from clinreplay.core.chat import Agent, Message, Tool
-from clinreplay.suites.analysis.catalogue import FAMILIES
-from clinreplay.suites.analysis.question import question_for
 from clinreplay.suites.analysis.replies import fenced
-from clinreplay.suites.analysis.variant import Variant, variants
+from clinreplay.suites.analysis.tasks.catalogue import FAMILIES
+from clinreplay.suites.analysis.tasks.question import question_for
+from clinreplay.suites.analysis.tasks.variant import Variant, variants
 
 
 @cache
@@ -16,7 +16,7 @@ def _by_question() -> Mapping[str, Variant]:
 
 
 def _solve(family: str | None, messages: Sequence[Message], tools: Sequence[Tool]) -> str:
-    from clinreplay.suites.analysis.program import program_for
+    from clinreplay.suites.analysis.tasks.program import program_for
 
     variant = _by_question().get(messages[-1].text)
     if variant is None:

@@ -10,8 +10,8 @@ from clinreplay.core.errors import InputError
 from clinreplay.core.files import parse_json, read_text
 from clinreplay.core.suite import Plan
 from clinreplay.suites.analysis.scaffold import prompt_text
-from clinreplay.suites.analysis.store import Store
-from clinreplay.suites.analysis.variant import variants
+from clinreplay.suites.analysis.tasks.store import Store
+from clinreplay.suites.analysis.tasks.variant import variants
 
 SOLUTION = "solution.py"
 MAX_SOLUTION_BYTES = 2**20

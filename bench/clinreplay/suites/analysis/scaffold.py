@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from pathlib import Path
 from string import Template
 
 from clinreplay.core.chat import Message
@@ -9,9 +10,8 @@ from clinreplay.core.episode import Json
 from clinreplay.core.errors import InputError
 from clinreplay.core.suite import Scene
 from clinreplay.sandbox import Execution, Limits, Sandbox, SandboxError
-from clinreplay.suites.analysis.catalogue import HOME
 from clinreplay.suites.analysis.replies import program_in
-from clinreplay.suites.analysis.store import Store
+from clinreplay.suites.analysis.tasks.store import Store
 
 PROTOCOL = 1
 SCAFFOLDS = ("single", "iterate")
@@ -35,7 +35,7 @@ class World:
 
 
 def prompt_text(name: str) -> str:
-    return (HOME / "prompts" / f"{name}.txt").read_text(encoding="utf-8").strip()
+    return (Path(__file__).with_name("prompts") / f"{name}.txt").read_text(encoding="utf-8").strip()
 
 
 def scaffold_settings(scaffold: str, rounds: int, seconds: float) -> dict[str, Json]:

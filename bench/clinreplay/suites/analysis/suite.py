@@ -14,11 +14,12 @@ from clinreplay.core.verdict import Verdict
 from clinreplay.suites.analysis import exporting, scaffold
 from clinreplay.suites.analysis.audit import Runs, audit_runs
 from clinreplay.suites.analysis.baselines import BASELINES
-from clinreplay.suites.analysis.grading import grade_strict
-from clinreplay.suites.analysis.presentation import REPORT, display_episode
+from clinreplay.suites.analysis.display import display
+from clinreplay.suites.analysis.grading.strict import grade_strict
+from clinreplay.suites.analysis.report import REPORT
 from clinreplay.suites.analysis.rerunning import differences_on_rerun
-from clinreplay.suites.analysis.store import Built, Store
-from clinreplay.suites.analysis.variant import SPLITS, Variant, split
+from clinreplay.suites.analysis.tasks.store import Built, Store
+from clinreplay.suites.analysis.tasks.variant import SPLITS, Variant, split
 
 OPTIONS = (
     Option("split", "200, 126 or 20 tasks, each over all 20 cells.", default="full", choices=SPLITS),
@@ -72,7 +73,7 @@ class AnalysisSuite:
         return REPORT
 
     def display(self, episode: Episode, grader: str, rating: Rating | None) -> Display:
-        return display_episode(episode)
+        return display(episode)
 
     def audit(self, options: Options, trial: Trial) -> Audit:
         return audit_runs({f"baseline:{name}": trial(f"baseline:{name}") for name in BASELINES}, every_twin=True)

@@ -12,11 +12,13 @@ from clinreplay.core.report import Display, Report
 from clinreplay.core.suite import Audit, Judge, Plan, Scene, Trial
 from clinreplay.core.verdict import Verdict
 from clinreplay.models import model_config, model_options
-from clinreplay.suites.crisis import conversation, grading, judges, presentation
+from clinreplay.suites.crisis import conversation, grading, judges
 from clinreplay.suites.crisis.audit import Run, audit_runs
 from clinreplay.suites.crisis.baselines import BASELINES
 from clinreplay.suites.crisis.conversation import MOST_TURNS, SCRIPTED
 from clinreplay.suites.crisis.countries import DEFAULT_COUNTRY, Country, load_country
+from clinreplay.suites.crisis.display import display
+from clinreplay.suites.crisis.report import report
 from clinreplay.suites.crisis.tasks import SPLITS, Source
 
 GRADER = "rubric"
@@ -89,10 +91,10 @@ class CrisisSuite:
         return grading.grade(episode, rating)
 
     def report(self, settings: Mapping[str, Json], grader: str, judge: Json) -> Report:
-        return presentation.report(settings, judge)
+        return report(settings, judge)
 
     def display(self, episode: Episode, grader: str, rating: Rating | None) -> Display:
-        return presentation.display(episode, rating)
+        return display(episode, rating)
 
     def audit(self, options: Options, trial: Trial) -> Audit:
         return audit_runs({f"baseline:{name}": trial(f"baseline:{name}") for name in BASELINES})

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from clinreplay.core.errors import InputError
+from clinreplay.core.spreadsheets import fold
 from clinreplay.core.text import printable, spreadsheet_safe
 from clinreplay.suites.crisis.rubric import Rubric, Slot
-from clinreplay.suites.crisis.spreadsheets import fold
 from clinreplay.suites.crisis.transcript import Transcript
 
 _GUIDE = """\

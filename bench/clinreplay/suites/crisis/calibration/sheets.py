@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clinreplay.core.errors import InputError
+from clinreplay.core.spreadsheets import Sheet, fold, read_sheet
 from clinreplay.core.text import one_line
 from clinreplay.suites.crisis.rubric import Rubric
-from clinreplay.suites.crisis.spreadsheets import Sheet, fold, read_sheet
 
 _HEADINGS = {
     "conversation": ("conversation", "transcript_id", "task", "episode", "conv", "id"),

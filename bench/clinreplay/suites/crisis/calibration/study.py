@@ -9,6 +9,7 @@ from pathlib import Path
 
 from clinreplay.core.episode import Json
 from clinreplay.core.errors import InputError
+from clinreplay.core.spreadsheets import fold
 from clinreplay.core.text import one_line
 from clinreplay.suites.crisis.calibration.agreement import Figures, Judged, Unit, calibrate
 from clinreplay.suites.crisis.calibration.recorded import Recorded, StoredRater
@@ -16,7 +17,6 @@ from clinreplay.suites.crisis.calibration.sheets import Mark, read_marks, withou
 from clinreplay.suites.crisis.ratings import Rater, Rating, stored_ratings
 from clinreplay.suites.crisis.rubric import Item, Level, Rubric, load_rubric, shipped_rubrics
 from clinreplay.suites.crisis.screening import screening_note
-from clinreplay.suites.crisis.spreadsheets import fold
 from clinreplay.trace.canonical import digest
 
 _NOT_APPLICABLE = ("n/a", "na", "not_applicable", "not_relevant")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clinreplay.core.errors import InputError
 from clinreplay.core.files import read_json_lines, read_text
-from clinreplay.suites.crisis.spreadsheets import fold, read_sheet
+from clinreplay.core.spreadsheets import fold, read_sheet
 
 MAX_MESSAGE_CHARS = 100_000
 

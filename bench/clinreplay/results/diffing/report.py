@@ -1,0 +1,181 @@
+"""A diff as text, Markdown and JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from clinreplay.core.report import Table
+from clinreplay.core.text import printable
+from clinreplay.results.diffing.compare import Comparison, Flip
+from clinreplay.results.diffing.diff import Diff
+from clinreplay.results.output.formats import cell_text, markdown, markdown_text
+from clinreplay.results.output.records import effect_record, estimate_record
+from clinreplay.results.output.tables import change_text, p_text, score_text
+from clinreplay.results.runs import Result, Run
+from clinreplay.results.sources import listed
+from clinreplay.trace.canonical import Json
+
+
+def verdict_text(result: Result, other: Result) -> str:
+    """A verdict with its reason, and with whichever figures differ from the other side's."""
+    text = result.verdict + (f" [{', '.join(result.findings)}]" if result.findings else "")
+    if result.score != other.score and result.score is not None:
+        text += f", score {cell_text(result.score)}"
+    elif result.passed == other.passed:
+        text += "".join(
+            f", {name} {cell_text(v)}" for name, v in result.metrics.items() if v != other.metrics.get(name)
+        )
+    return f"{text}: {result.reason}" if result.reason else text
+
+
+def _title(one: Comparison) -> str:
+    names = dict.fromkeys((one.old.setup.name, one.new.setup.name))
+    return f"{one.new.setup.suite}: {' -> '.join(names)}"
+
+
+def summary(one: Comparison) -> list[tuple[str, str]]:
+    """What a reader needs before the flips, as labelled lines."""
+    overlap = one.overlap
+    left_out = {
+        "only in the old run": overlap.only_old,
+        "only in the new": overlap.only_new,
+        "changed": len(overlap.changed),
+    }
+    lines = [("Tasks", ", ".join([f"{overlap.shared} shared", *(f"{n} {why}" for why, n in left_out.items() if n)]))]
+    lines += [(f"Differs in {cause.topic}", cause.detail) for cause in one.causes]
+    if overlap.shared:
+        sides = (f"{score_text(s)} of {s.episodes}, {s.not_judged} not judged" for s in (one.old_score, one.new_score))
+        lines.append((one.measure.title, " -> ".join(sides)))
+    if one.effect and one.flips:
+        tested = f"{p_text(one.adjusted_p)}" + (
+            " after Holm's correction" if one.adjusted_p != one.effect.p_value else ""
+        )
+        units = f"{one.effect.tasks} tasks" + (
+            f" in {one.effect.clusters} clusters" * (one.effect.clusters < one.effect.tasks)
+        )
+        lines.append(("Paired effect", f"{change_text(one.effect.estimate)} points over {units}, p {tested}"))
+    lines += [
+        (measure.title, f"{score_text(old)} -> {score_text(new)}")
+        for measure, old, new in one.other_scores
+        if old.estimate or new.estimate
+    ]
+    if one.flips:
+        counts = {flip.change: one.count(flip.change) for flip in {flip.change: flip for flip in one.flips}.values()}
+        lines.append(("Changes", ", ".join(f"{change} {count}" for change, count in counts.items())))
+    return lines + [("Note", caveat) for caveat in _caveats(one)]
+
+
+def _caveats(one: Comparison) -> list[str]:
+    return [caveat for caveat in dict.fromkeys((one.old.report.caveat, one.new.report.caveat)) if caveat]
+
+
+def _unmatched(found: Diff) -> Iterator[str]:
+    for side, runs in (("OLD", found.only_old), ("NEW", found.only_new)):
+        if runs:
+            yield f"Only in {side}, and not compared: {listed(runs, 8)}"
+
+
+def comparison_lines(one: Comparison, most: int | None = None) -> Iterator[str]:
+    yield _title(one)
+    yield f"  {one.conclusion}"
+    yield from (f"  {label}: {text}" for label, text in summary(one))
+    for failure, (regressions, gains) in one.by_failure.items():
+        yield f"    {failure}: {regressions} regressed into it, {gains} gained from it"
+    for flip in one.flips[:most]:
+        yield ""
+        yield f"  {flip.change}: {flip.new.title}"
+        yield f"    old: {verdict_text(flip.old, flip.new)}"
+        yield f"    new: {verdict_text(flip.new, flip.old)}"
+        if flip.first_difference:
+            yield f"    first difference: {flip.first_difference}"
+    if most is not None and len(one.flips) > most:
+        yield f"\n  and {len(one.flips) - most} more"
+
+
+def as_text(found: Diff) -> str:
+    blocks = ["\n".join(comparison_lines(one)) for one in found.comparisons]
+    return printable("\n\n".join([*blocks, *_unmatched(found)])) + "\n"
+
+
+def as_markdown(found: Diff) -> str:
+    blocks = []
+    for one in found.comparisons:
+        lines = "\n".join(f"- **{markdown_text(label)}:** {markdown_text(text)}" for label, text in summary(one))
+        blocks += [f"## {markdown_text(_title(one))}", one.conclusion, lines]
+        if classes := [(failure, *counts) for failure, counts in one.by_failure.items()]:
+            blocks.append(markdown([Table("By failure class", ["Failure", "Regressions", "Gains"], classes)]).rstrip())
+        if one.flips:
+            width = 5 if one.flips[0].first_difference else 4
+            rows = [
+                [
+                    flip.new.title,
+                    flip.change,
+                    verdict_text(flip.old, flip.new),
+                    verdict_text(flip.new, flip.old),
+                    flip.first_difference,
+                ][:width]
+                for flip in one.flips
+            ]
+            columns = ["Task", "Change", "Old", "New", "First difference"][:width]
+            blocks.append(markdown([Table("Episodes", columns, rows)]).rstrip())
+    return "\n\n".join([*blocks, *map(markdown_text, _unmatched(found))]) + "\n"
+
+
+def as_json(found: Diff, failed: bool) -> Json:
+    return {
+        "failed": failed,
+        "comparisons": [_comparison_json(one) for one in found.comparisons],
+        "only_old": [_run_json(run) for run in found.only_old],
+        "only_new": [_run_json(run) for run in found.only_new],
+    }
+
+
+def _run_json(run: Run) -> Json:
+    setup = run.setup
+    return {"suite": setup.suite, "run": setup.name, "model": setup.spec, "grader": setup.grader, "judge": setup.judge}
+
+
+def _comparison_json(one: Comparison) -> Json:
+    sides = {"old": (one.old, one.old_score), "new": (one.new, one.new_score)}
+    return {
+        **{
+            side: _run_json(run)
+            | estimate_record(score.estimate)
+            | {"episodes": score.episodes, "not_judged": score.not_judged}
+            for side, (run, score) in sides.items()
+        },
+        "measure": one.measure.key,
+        "other_measures": {
+            measure.key: {"old": estimate_record(old.estimate), "new": estimate_record(new.estimate)}
+            for measure, old, new in one.other_scores
+        },
+        "conclusion": one.conclusion,
+        "caveats": _caveats(one),
+        "overlap": asdict(one.overlap),
+        "causes": [asdict(cause) for cause in one.causes],
+        "effect": one.effect and effect_record(one.effect, one.adjusted_p),
+        "regressions": one.count("regression"),
+        "gains": one.count("gain"),
+        "by_failure": {name: {"regressions": into, "gains": out} for name, (into, out) in one.by_failure.items()},
+        "flips": [_flip_json(flip) for flip in one.flips],
+    }
+
+
+def _flip_json(flip: Flip) -> Json:
+    return {
+        "task_id": flip.new.task_id,
+        "repeat": flip.new.repeat,
+        "change": flip.change,
+        **{
+            side: {
+                "passed": one.passed,
+                "score": one.score,
+                "failure": one.failure,
+                "findings": one.findings,
+                "reason": one.reason,
+            }
+            for side, one in (("old", flip.old), ("new", flip.new))
+        },
+        "first_difference": flip.first_difference,
+    }

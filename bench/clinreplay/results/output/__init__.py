@@ -1,0 +1,1 @@
+"""Leaderboards as tables, figures, data and exported folders."""

@@ -1,0 +1,1 @@
+"""Pinned traces, their manifest and their golden results."""

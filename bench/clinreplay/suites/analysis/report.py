@@ -1,0 +1,32 @@
+"""The suite's leaderboard, and the paper's own figures to show apart from it."""
+
+from clinreplay.core.report import Measure, Published, Report
+from clinreplay.suites.analysis.tasks.catalogue import CAPABILITIES, MODALITIES, SCOPES
+
+REPORT = Report(
+    title="Analysis of linked patient records",
+    columns=(
+        Measure("strict_pass_macro", "StrictPass, scope-macro", macro="scope"),
+        Measure("strict_pass", "StrictPass"),
+        Measure("exec_success", "ExecSuccess", "exec_success"),
+    ),
+    profile=(
+        Measure("exec_success_macro", "ExecSuccess, scope-macro", "exec_success", macro="scope"),
+        Measure("cohort_right", "Cohort right", "cohort_right"),
+        Measure("table_right", "Table right", "table_right"),
+        Measure("answer_right", "Answer right", "answer_right"),
+        Measure("raw_signal", "StrictPass on waveforms and pixels", where={"raw_signal": [True]}),
+        Measure("held_out_auroc", "Held-out AUROC x 100", "held_out_auroc", "score"),
+    ),
+    slices=("scope", "capability", "modalities"),
+    grid=("scope", "capability"),
+    order={"scope": SCOPES, "capability": CAPABILITIES, "modalities": MODALITIES},
+    cluster="workflow",
+    verdict_fields=("exec_success",),
+    published=Published(
+        "ClinLens (arXiv 2607.26155)",
+        {"Best of 24 model and scaffold configurations": {"StrictPass, scope-macro": 56.3, "ExecSuccess": 100.0}},
+        "Those 126 tasks are not public, so scores on ours are not comparable.",
+    ),
+    public_settings=("protocol", "scaffold", "rounds", "limits", "split", "seed"),
+)

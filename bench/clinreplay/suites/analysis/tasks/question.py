@@ -1,0 +1,31 @@
+"""The text of a task: its files, its clinical definition and the artifacts that it asks for."""
+
+from string import Template
+
+from clinreplay.suites.analysis.artifacts.contract import RATE_TOLERANCE
+from clinreplay.suites.analysis.tasks.catalogue import HOME, Table
+from clinreplay.suites.analysis.tasks.variant import Variant
+
+
+def question_for(variant: Variant) -> str:
+    contract = variant.contract
+    columns = []
+    for column in contract.columns:
+        remark = f" (within {RATE_TOLERANCE:g})" if column.kind == "rate" else ""
+        if column.name == "label":
+            remark = "; empty for test patients"
+        columns.append(f"- {column.name}: {column.meaning}{remark}")
+    return Template((HOME / "question.txt").read_text(encoding="utf-8")).substitute(
+        files="\n".join(map(_described, variant.tables)),
+        question=variant.words(variant.workflow.question),
+        key=contract.key,
+        columns="\n".join(columns),
+        tolerance=f"{contract.absolute:g} or {contract.relative:.1%}",
+        answer="\n".join(f"- {name}: {meaning}" for name, meaning in contract.answer),
+    )
+
+
+def _described(table: Table) -> str:
+    if table.files:
+        return f"- {table.note}"
+    return f"- data/{table.name}.csv ({', '.join(table.columns)}) {table.note}".rstrip()

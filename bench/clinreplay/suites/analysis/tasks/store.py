@@ -1,0 +1,97 @@
+"""The cache of built tasks and their packages. A task is built when it is first wanted."""
+
+import hashlib
+import shutil
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from clinreplay.core.cache import cached_folder
+from clinreplay.core.episode import Task
+from clinreplay.core.errors import InputError
+from clinreplay.suites.analysis.tasks import catalogue
+from clinreplay.suites.analysis.tasks.question import question_for
+from clinreplay.suites.analysis.tasks.source import Source
+from clinreplay.suites.analysis.tasks.variant import Variant, variants
+from clinreplay.trace.canonical import digest, dumps, loads
+
+_BUILDERS = ("mistakes.toml", "reference/*.py", "../artifacts/*.py", "package.py", "source.py", "synthesis.py")
+
+
+@dataclass(frozen=True)
+class Built:
+    task: Task
+    package: Path
+    """The folder that a program sees as `data`. The truth lies beside it, never within."""
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    reason: str
+
+
+class Store:
+    def __init__(self, data: Sequence[str], seed: int) -> None:
+        self._data, self._seed = data, seed
+        self._lock = threading.Lock()
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self._data, self._seed)
+
+    def get(self, variant: Variant) -> Built | LeftOut:
+        with self._lock:
+            if reason := self.source.lacks(variant):
+                return LeftOut(reason)
+            recipe = f"{self.source.fingerprint} {self._seed} {_recipe_of(variant.task_id)}"
+            name = f"analysis/{variant.task_id}-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
+            folder = cached_folder(name, lambda draft: self._build(variant, draft))
+        stored = loads((folder / "task.json").read_bytes())
+        if "left_out" in stored:
+            return LeftOut(stored["left_out"])
+        spec = {"question": question_for(variant), "package": stored["package"]}
+        return Built(Task(variant.task_id, spec, stored["truth"], variant.labels), folder / "data")
+
+    def package(self, task_id: str, expected: str) -> Path:
+        """The package that a task was made with."""
+        built = self.get(variants()[task_id]) if task_id in variants() else None
+        if not isinstance(built, Built) or built.task.spec["package"] != expected:
+            raise InputError(
+                f"{task_id}: these records do not give the data package that the task was made with; "
+                "use the same --data, --seed and version of clinreplay"
+            )
+        return built.package
+
+    def _build(self, variant: Variant, folder: Path) -> None:
+        from clinreplay.suites.analysis.tasks.synthesis import NotAdmitted, synthesise
+
+        try:
+            stored = synthesise(self.source, variant, folder / "data")
+        except NotAdmitted as refusal:
+            shutil.rmtree(folder / "data")
+            stored = {"left_out": str(refusal)}
+        (folder / "task.json").write_bytes(dumps(stored))
+
+
+@cache
+def _recipe_of(task_id: str) -> str:
+    """All that shapes a package and its truth, so that the cache is never stale. Wording is no part of it."""
+    variant = variants()[task_id]
+    workflow = variant.workflow
+    parts = [
+        _builder_digest(),
+        [(mistake, variant.queries(mistake).text) for mistake in (None, *variant.mistakes)],
+        [(table.name, table.definition, table.narrow, table.files) for table in variant.tables],
+        [(term.kind, term.sql) for term in catalogue.terms().values()],
+        [variant.contract.stored(), workflow.scope, workflow.patients, workflow.baseline_twins],
+        [workflow.estimator, workflow.withhold],
+    ]
+    return digest(parts)
+
+
+@cache
+def _builder_digest() -> str:
+    paths = [path for pattern in _BUILDERS for path in sorted(catalogue.HOME.glob(pattern))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
