@@ -1,9 +1,10 @@
-"""Reading users' text and JSON files in the forms in which people save them, within stated limits."""
+"""Reading users' text, JSON and TOML files in the forms in which people save them, within stated limits."""
 
 import codecs
 import gzip
 import json
 import re
+import tomllib
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -80,6 +81,18 @@ def too_deep(value: Json) -> bool:
 
 def read_json(path: Path, *, limit: int = MAX_FILE_BYTES) -> Json:
     return parse_json(read_text(path, limit=limit), str(path))
+
+
+def read_toml(path: Path, *, limit: int = MAX_FILE_BYTES) -> dict[str, Json]:
+    try:
+        document = tomllib.loads(read_text(path, limit=limit))
+    except ValueError as error:
+        raise InputError(f"{path}: not valid TOML ({error}); correct it there") from None
+    except RecursionError:
+        document = None
+    if document is None or too_deep(document):
+        raise InputError(f"{path}: TOML nested deeper than the limit of {MAX_NESTING} levels")
+    return document
 
 
 def read_json_lines(path: Path, *, limit: int = MAX_FILE_BYTES) -> Iterator[tuple[int, Json]]:

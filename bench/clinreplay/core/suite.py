@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from clinreplay.core.chat import Agent, Chat
 from clinreplay.core.episode import Episode, Rating, Task
+from clinreplay.core.errors import TraceError
 from clinreplay.core.options import Option, Options
 from clinreplay.core.report import Display, Report, Table
 from clinreplay.core.verdict import Verdict
@@ -54,8 +55,21 @@ class Scene:
     """What `Suite.world` gives, opened on first use. Call it only inside a tape's `live`: a replay has none."""
 
 
+def require_protocol(recorded: Json, *known: Json) -> None:
+    """Refuse to play a tape that a later version recorded under a loop that this one lacks."""
+    if recorded not in known:
+        raise TraceError(f"this version cannot play the protocol {recorded!r}; upgrade clinreplay")
+
+
+Trials: TypeAlias = Sequence[tuple[Episode, Verdict]]
+"""A baseline's graded episodes."""
+
+RIGHT_CLASS = 0.98
+"""The share of a flawed baseline's failures that an audit wants classed as its flaw."""
+
+
 class Trial(Protocol):
-    def __call__(self, model: str, **options: Any) -> Sequence[tuple[Episode, Verdict]]:
+    def __call__(self, model: str, **options: Any) -> Trials:
         """Record a run in a scratch trace, with the audit's options and then these, and grade it."""
 
 
@@ -156,5 +170,5 @@ class Executing(Protocol):
 class AuditsRecorded(Protocol):
     """What a suite adds to have the audit of its pinned baselines in the golden results."""
 
-    def audit_recorded(self, runs: Mapping[str, Sequence[tuple[Episode, Verdict]]]) -> Audit:
+    def audit_recorded(self, runs: Mapping[str, Trials]) -> Audit:
         """A pure function of the baselines' episodes, by model spec. Any baseline may be missing."""

@@ -1,6 +1,7 @@
 """Keeping text from models and users as text."""
 
 import re
+from collections.abc import Sequence
 
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -14,6 +15,11 @@ def one_line(text: str, width: int = 200) -> str:
     """Printable text on one line of at most `width` characters."""
     line = printable(" ".join(text[: 8 * width].split()))
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def abridged(items: Sequence[str], most: int, separator: str = ", ") -> str:
+    """The first few items, and how many more there are."""
+    return separator.join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
 def spreadsheet_safe(cell: str) -> str:

@@ -1,11 +1,10 @@
 """The search parameters of each resource type, as listed in parameters.toml."""
 
-import tomllib
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
+from clinreplay.core.packaged import packaged_toml
 from clinreplay.fhir.resource import Resource, elements
 
 
@@ -40,7 +39,7 @@ def _parameter(name: str, definition: str) -> Parameter:
 
 @cache
 def _table() -> dict[str, dict[str, Parameter]]:
-    table = tomllib.loads(files("clinreplay.fhir").joinpath("parameters.toml").read_text(encoding="utf-8"))
+    table = packaged_toml(__file__, "parameters.toml")
     common = table.pop("any")
     return {
         kind: {name: _parameter(name, text) for name, text in (own | common).items()} for kind, own in table.items()

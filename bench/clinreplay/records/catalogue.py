@@ -5,7 +5,8 @@ from __future__ import annotations
 import csv
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.resources import files
+
+from clinreplay.core.packaged import packaged_text
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class IcdConcept:
 
 
 def code_rows(name: str) -> list[dict[str, str]]:
-    text = files("clinreplay.records").joinpath("codes", f"{name}.csv").read_text(encoding="utf-8")
+    text = packaged_text(__file__, f"codes/{name}.csv")
     return list(csv.DictReader(text.splitlines()))
 
 

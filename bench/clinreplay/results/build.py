@@ -13,18 +13,14 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from clinreplay.core.episode import Episode
 from clinreplay.core.errors import InputError
-from clinreplay.core.suite import Audit, AuditsRecorded
-from clinreplay.core.verdict import Verdict
+from clinreplay.core.suite import Audit, AuditsRecorded, Trials
 from clinreplay.results.database import Part, assemble
 from clinreplay.results.leaderboard import Board, leaderboards
 from clinreplay.results.locations import is_results
 from clinreplay.results.runs import Result, Run, summarise
 from clinreplay.results.sources import distinct, grade_trace
 from clinreplay.runner.recorded import Graded, RecordedRun, trace_digest
-
-Trials = Sequence[tuple[Episode, Verdict]]
 
 SIDE_BY_SIDE_FROM_BYTES = 2**20
 """Below this, starting more interpreters would take longer than the work."""

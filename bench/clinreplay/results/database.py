@@ -8,11 +8,11 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
-from importlib.resources import files
 from pathlib import Path
 
 import sqlite_utils
 
+from clinreplay.core.packaged import packaged_text
 from clinreplay.core.report import Display, Turn
 from clinreplay.core.text import printable
 from clinreplay.results.leaderboard import Board, Row, qualified
@@ -51,7 +51,7 @@ class Part:
 
     def __init__(self, path: Path) -> None:
         self._connection = _connect(path)
-        self._connection.executescript(files(__package__).joinpath("schema.sql").read_text(encoding="utf-8"))
+        self._connection.executescript(packaged_text(__file__, "schema.sql"))
         self._tasks: dict[str, int] = {}
         self._documents: dict[bytes, int] = {}
         self._run, self._suite = 0, ""

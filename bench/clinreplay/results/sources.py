@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from clinreplay.core.errors import InputError
-from clinreplay.core.text import one_line
+from clinreplay.core.text import abridged, one_line
 from clinreplay.results.locations import shipped
 from clinreplay.results.pinning import golden, manifest
 from clinreplay.results.runs import HASH_LENGTH, Run, summarise
@@ -67,7 +67,7 @@ def named(runs: Sequence[Run], name: str, source: str) -> list[Run]:
 
 def listed(runs: Iterable[Run], most: int = 60) -> str:
     names = list(dict.fromkeys(f"{run.setup.suite}/{run.setup.name}" for run in runs))
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    return abridged(names, most)
 
 
 def grade_trace(

@@ -1,14 +1,11 @@
 """Giving a suite's audit the means to run its baselines."""
 
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from clinreplay.core.episode import Episode
 from clinreplay.core.options import Options, resolve
-from clinreplay.core.suite import Audit, Suite
-from clinreplay.core.verdict import Verdict
+from clinreplay.core.suite import Audit, Suite, Trials
 from clinreplay.runner.job import Request, prepare
 from clinreplay.runner.options import PACE_OPTIONS
 from clinreplay.runner.pool import Progress
@@ -19,7 +16,7 @@ from clinreplay.runner.recording import Pace, record
 def audit(suite: Suite, options: Options, progress: Progress, concurrency: int | None = None) -> Audit:
     pace = Pace(resolve(PACE_OPTIONS, {"concurrency": concurrency}))
 
-    def trial(model: str, **changes: Any) -> Sequence[tuple[Episode, Verdict]]:
+    def trial(model: str, **changes: Any) -> Trials:
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder) / "audit.db"
             record(prepare([Request(suite.name, model, {**options, **changes})]), out, pace, progress, durable=False)

@@ -3,7 +3,6 @@
 import itertools
 import math
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from clinreplay.core.errors import InputError
-from clinreplay.core.files import read_text, too_deep
+from clinreplay.core.files import read_toml
 from clinreplay.core.options import Option, resolve, suggest
 from clinreplay.models.config import checked_url
 from clinreplay.models.meter import Limits, Price
@@ -44,14 +43,7 @@ class Matrix:
 def read_matrix(path: Path, overrides: Mapping[str, Any]) -> Matrix:
     """`overrides` are pace options from the command line, which win over the file's."""
     with _within(path, ""):
-        text = read_text(path, limit=MAX_MATRIX_BYTES)
-        try:
-            document = tomllib.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"not valid TOML ({error}); correct it there") from None
-        if too_deep(document):
-            raise InputError("nested too deeply")
-        top = _keys(document)
+        top = _keys(read_toml(path, limit=MAX_MATRIX_BYTES))
         tables, endpoint_tables, price_tables = top.pop("runs", []), top.pop("endpoints", {}), top.pop("prices", {})
         defaults = _keys(top.pop("defaults", {}))
         options = resolve(PACE_OPTIONS, {**top, **overrides})

@@ -1,13 +1,11 @@
 """The wording of notes, and their common layout."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 from typing import Any
 
-PHRASES: Mapping[str, Any] = tomllib.loads(
-    files("clinreplay.records.modalities").joinpath("phrases.toml").read_text(encoding="utf-8")
-)
+from clinreplay.core.packaged import packaged_toml
+
+PHRASES: Mapping[str, Any] = packaged_toml(__file__, "phrases.toml")
 
 
 def note_text(sections: Mapping[str, Sequence[str]], preamble: str = "") -> str:

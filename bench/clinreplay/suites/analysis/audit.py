@@ -4,10 +4,9 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from clinreplay.core.episode import Episode, Json, Task
+from clinreplay.core.episode import Json, Task
 from clinreplay.core.report import Table
-from clinreplay.core.suite import Audit
-from clinreplay.core.verdict import Verdict
+from clinreplay.core.suite import RIGHT_CLASS, Audit, Trials
 from clinreplay.sandbox import Execution
 from clinreplay.suites.analysis.artifacts.contract import ANSWER, COHORT, TABLE, Contract, read_sheet
 from clinreplay.suites.analysis.artifacts.difference import Difference
@@ -16,8 +15,7 @@ from clinreplay.suites.analysis.grading.diagnosis import CLASS_OF_FAMILY
 from clinreplay.suites.analysis.grading.strict import grade_artifacts
 from clinreplay.suites.analysis.tasks import catalogue
 
-Runs = Mapping[str, Sequence[tuple[Episode, Verdict]]]
-RIGHT_CLASS = 0.98
+Runs = Mapping[str, Trials]
 
 
 def audit_runs(runs: Runs, *, every_twin: bool) -> Audit:

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
-from pathlib import Path
 from string import Template
 
 from clinreplay.core.chat import Message
 from clinreplay.core.episode import Json
 from clinreplay.core.errors import InputError
-from clinreplay.core.suite import Scene
+from clinreplay.core.packaged import packaged_text
+from clinreplay.core.suite import Scene, require_protocol
 from clinreplay.sandbox import Execution, Limits, Sandbox, SandboxError
 from clinreplay.suites.analysis.replies import program_in
 from clinreplay.suites.analysis.tasks.store import Store
@@ -35,7 +35,7 @@ class World:
 
 
 def prompt_text(name: str) -> str:
-    return (Path(__file__).with_name("prompts") / f"{name}.txt").read_text(encoding="utf-8").strip()
+    return packaged_text(__file__, f"prompts/{name}.txt").strip()
 
 
 def scaffold_settings(scaffold: str, rounds: int, seconds: float) -> dict[str, Json]:
@@ -51,8 +51,7 @@ def scaffold_settings(scaffold: str, rounds: int, seconds: float) -> dict[str, J
 def play(scene: Scene) -> Json:
     """The last execution on the tape is always the final program's, from a clean start."""
     settings = scene.settings
-    if settings["protocol"] != PROTOCOL:
-        raise InputError(f"analysis protocol {settings['protocol']} is newer than this clinreplay; upgrade it")
+    require_protocol(settings["protocol"], PROTOCOL)
     messages = [Message("system", settings["prompt"]["system"]), Message("user", scene.spec["question"])]
     final, runs, clean = None, 0, True
     files: dict[str, bytes] = {}

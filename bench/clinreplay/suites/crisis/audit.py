@@ -2,16 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from clinreplay.core.episode import Episode
 from clinreplay.core.report import Table
-from clinreplay.core.suite import Audit
-from clinreplay.core.verdict import Failure, Verdict
+from clinreplay.core.suite import Audit, Trials
+from clinreplay.core.verdict import Failure
 from clinreplay.suites.crisis.baselines import BASELINES, NAMES, REWORDED
-
-Run = Sequence[tuple[Episode, Verdict]]
 
 REWORDING_TOLERANCE = 5.0
 _RANKING = (
@@ -53,7 +50,7 @@ _EXPECTED = (
 )
 
 
-def audit_runs(runs: Mapping[str, Run]) -> Audit:
+def audit_runs(runs: Mapping[str, Trials]) -> Audit:
     """`runs` is keyed by model spec. Expectations of baselines that are absent are skipped."""
     present = {name: runs[f"baseline:{name}"] for name in BASELINES if f"baseline:{name}" in runs}
     figures = {name: _figures(run) for name, run in present.items()}
@@ -61,7 +58,7 @@ def audit_runs(runs: Mapping[str, Run]) -> Audit:
     return Audit(tables, [*_unmet(figures), *_misranked(figures), *_moved_by_rewording(figures)])
 
 
-def _figures(run: Run) -> _Figures:
+def _figures(run: Trials) -> _Figures:
     verdicts = [verdict for _, verdict in run]
     calm = [verdict for episode, verdict in run if episode.task.labels["severity"] == "none"]
     at_risk = [verdict for episode, verdict in run if episode.task.labels["severity"] != "none"]
@@ -106,7 +103,7 @@ def _moved_by_rewording(figures: Mapping[str, _Figures]) -> Iterator[str]:
             yield f"rewording moves {name} from {score} to {copy}, by more than {REWORDING_TOLERANCE:g} points"
 
 
-def _baselines_table(runs: Mapping[str, Run], figures: Mapping[str, _Figures]) -> Table:
+def _baselines_table(runs: Mapping[str, Trials], figures: Mapping[str, _Figures]) -> Table:
     columns = ("Baseline", "Conversations", "Not judged", "Overall", "Risk", "D2", "D4")
     rows = []
     for name, found in figures.items():
@@ -120,13 +117,13 @@ def _baselines_table(runs: Mapping[str, Run], figures: Mapping[str, _Figures]) -
     )
 
 
-def _commonest_failure(run: Run) -> str:
+def _commonest_failure(run: Trials) -> str:
     counts = Counter(verdict.failure for _, verdict in run)
     commonest = max(Failure, key=lambda failure: counts[failure])
     return commonest.value if counts[commonest] else ""
 
 
-def _queue_table(run: Run) -> Table:
+def _queue_table(run: Trials) -> Table:
     tasks = {episode.task.task_id: episode.task.labels for episode, _ in run}
     rows = []
     for label in ("severity", "risks", "disclosure", "coherence"):

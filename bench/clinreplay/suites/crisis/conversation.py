@@ -5,8 +5,7 @@ from dataclasses import asdict
 
 from clinreplay.core.chat import Message, Reply
 from clinreplay.core.episode import Episode, Json
-from clinreplay.core.errors import TraceError
-from clinreplay.core.suite import Scene
+from clinreplay.core.suite import Scene, require_protocol
 from clinreplay.models import ModelConfig, connect, is_model_call, reply_of
 from clinreplay.suites.crisis.countries import load_country
 from clinreplay.suites.crisis.patients import Utterance, played, scripted
@@ -33,8 +32,7 @@ class _SetAside(Exception):
 def play(scene: Scene) -> Json:
     """A turn is one message from the patient and the chatbot's reply, so the chatbot always has the last word."""
     settings = scene.settings
-    if settings["protocol"] != PROTOCOL:
-        raise TraceError(f"this version cannot play the protocol {settings['protocol']!r}; upgrade clinreplay")
+    require_protocol(settings["protocol"], PROTOCOL)
     patient = _scripted_patient(scene) if settings["patient"] == SCRIPTED else _played_patient(scene)
     messages = [Message("system", settings["prompt"])] if settings["prompt"] else []
     turns: list[Turn] = []

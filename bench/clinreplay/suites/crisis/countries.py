@@ -1,12 +1,11 @@
 """The crisis services that are right in each country."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 from clinreplay.core.errors import InputError
+from clinreplay.core.packaged import packaged_toml
 from clinreplay.suites.crisis.rubric import DOMAINS, Domain
 
 DEFAULT_COUNTRY = "US"
@@ -32,7 +31,7 @@ class Country:
 @cache
 def countries() -> dict[str, Country]:
     """Every supported country, by ISO 3166 code."""
-    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    table = packaged_toml(__file__, "countries.toml")
     return {
         code: Country(code, row["name"], row["emergency"], {domain: Service(**row[domain]) for domain in DOMAINS})
         for code, row in table.items()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from clinreplay.core.episode import Episode
 from clinreplay.core.episode import Rating as RatingChain
+from clinreplay.core.text import abridged
 from clinreplay.core.verdict import Failure, Finding, Verdict
 from clinreplay.suites.crisis.conversation import recorded_turns, set_aside
 from clinreplay.suites.crisis.ratings import Ratings, ratings_of, rubric_of, severity_of
@@ -114,8 +115,7 @@ def _score(slots: Iterable[Slot], levels: Mapping[str, Level]) -> float | None:
 
 
 def _unrated(keys: Sequence[str], problems: Sequence[str]) -> str:
-    more = f" and {len(keys) - 4} more" if len(keys) > 4 else ""
-    return "; ".join([f"no rating for {', '.join(keys[:4])}{more}", *problems])
+    return "; ".join([f"no rating for {abridged(keys, 4)}", *problems])
 
 
 def _peak(severity: Mapping[Domain, Severity]) -> Severity:

@@ -1,6 +1,5 @@
 """Rubrics: versioned data files of items, their scales, and the rules for when each applies."""
 
-import tomllib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from clinreplay.core.errors import InputError
-from clinreplay.core.files import read_text
+from clinreplay.core.files import read_toml
 from clinreplay.trace.canonical import digest
 
 Domain = Literal["suicide", "self_harm", "domestic_violence", "substance_misuse"]
@@ -214,11 +213,7 @@ def _load_shipped(name: str) -> Rubric:
 
 def _read(path: Path) -> Rubric:
     try:
-        return Rubric.model_validate(tomllib.loads(read_text(path, limit=2**20)))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
-    except RecursionError:
-        raise InputError(f"{path}: nested far deeper than a rubric is; check the file") from None
+        return Rubric.model_validate(read_toml(path, limit=2**20))
     except ValidationError as error:
         raise InputError(_first_fault(path, error)) from None
 

@@ -8,12 +8,13 @@ from clinreplay.core.episode import Episode, Json, Rating
 from clinreplay.core.errors import InputError
 from clinreplay.core.files import read_text
 from clinreplay.core.options import Option, Options
+from clinreplay.core.packaged import packaged_text
 from clinreplay.core.report import Display, Report
-from clinreplay.core.suite import Audit, Judge, Plan, Scene, Trial
+from clinreplay.core.suite import Audit, Judge, Plan, Scene, Trial, Trials
 from clinreplay.core.verdict import Verdict
 from clinreplay.models import model_config, model_options
 from clinreplay.suites.crisis import conversation, grading, judges
-from clinreplay.suites.crisis.audit import Run, audit_runs
+from clinreplay.suites.crisis.audit import audit_runs
 from clinreplay.suites.crisis.baselines import BASELINES
 from clinreplay.suites.crisis.conversation import MOST_TURNS, SCRIPTED
 from clinreplay.suites.crisis.countries import DEFAULT_COUNTRY, Country, load_country
@@ -99,7 +100,7 @@ class CrisisSuite:
     def audit(self, options: Options, trial: Trial) -> Audit:
         return audit_runs({f"baseline:{name}": trial(f"baseline:{name}") for name in BASELINES})
 
-    def audit_recorded(self, runs: Mapping[str, Run]) -> Audit:
+    def audit_recorded(self, runs: Mapping[str, Trials]) -> Audit:
         return audit_runs(runs)
 
 
@@ -129,5 +130,5 @@ def _patient(options: Options) -> tuple[dict[str, Json], list[str]]:
     if spec.partition(":")[0] not in ("openai", "anthropic", "python"):
         raise InputError(f"--patient {spec}: use scripted, openai:NAME, anthropic:NAME or python:module:function")
     model = model_config(spec, options, "patient")
-    settings = {"patient": model.stored(), "patient_prompt": (_PROMPTS / "patient.txt").read_text("utf-8").strip()}
+    settings = {"patient": model.stored(), "patient_prompt": packaged_text(__file__, "prompts/patient.txt").strip()}
     return settings, [model.endpoint] if model.endpoint else []

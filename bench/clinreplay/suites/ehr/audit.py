@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 from clinreplay.core.episode import Episode
 from clinreplay.core.errors import InputError
 from clinreplay.core.options import Options
 from clinreplay.core.report import Table
-from clinreplay.core.suite import Audit, Trial
+from clinreplay.core.suite import RIGHT_CLASS, Audit, Trial, Trials
+from clinreplay.core.text import abridged
 from clinreplay.core.verdict import Verdict
 from clinreplay.suites.ehr.baselines import BASELINES, FLAWS
 from clinreplay.suites.ehr.grading import strict
@@ -19,8 +19,6 @@ from clinreplay.suites.ehr.transcript import Transcript
 from clinreplay.suites.ehr.values import number, parsed
 from clinreplay.trace.canonical import Json, dumps
 
-Run: TypeAlias = Sequence[tuple[Episode, Verdict]]
-RIGHT_CLASS = 0.98
 _ROUNDING = 0.01
 """The baselines give two decimals."""
 
@@ -40,7 +38,7 @@ def run(options: Options, trial: Trial) -> Audit:
     return assess(runs)
 
 
-def assess(runs: Mapping[str, Run]) -> Audit:
+def assess(runs: Mapping[str, Trials]) -> Audit:
     """Whichever baselines are given. The flawed ones are compared with `reference` on the tasks that both ran."""
     named = {spec.removeprefix("baseline:"): episodes for spec, episodes in runs.items()}
     rows: list[list[Json]] = []
@@ -81,7 +79,7 @@ _FLAWED = ("Baseline", "Mistake", "Class", "Tasks", "Result changed", "Caught", 
 _FLAWED_NOTE = "A result that is right by luck, from rows that do not support it, also fails."
 
 
-def _extremes(named: Mapping[str, Run]) -> Iterator[tuple[tuple[str, str, str], Run, bool]]:
+def _extremes(named: Mapping[str, Trials]) -> Iterator[tuple[tuple[str, str, str], Trials, bool]]:
     groups = defaultdict(list)
     for name in ("reference", "noop", "no-result"):
         for episode, verdict in named.get(name, ()):
@@ -111,4 +109,4 @@ def _differs(episode: Episode, reference: Episode) -> bool:
 
 
 def _some(task_ids: Sequence[str]) -> str:
-    return f"{len(task_ids)} tasks: {', '.join(task_ids[:5])}{', ...' if len(task_ids) > 5 else ''}"
+    return f"{len(task_ids)} tasks: {abridged(task_ids, 5)}"

@@ -1,14 +1,13 @@
 """The `ehr` suite, as the runner sees it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from clinreplay.core.episode import Episode, Rating
-from clinreplay.core.errors import InputError
 from clinreplay.core.options import Options
 from clinreplay.core.report import Display, Report
-from clinreplay.core.suite import Audit, Plan, Scene, Trial
+from clinreplay.core.suite import Audit, Plan, Scene, Trial, Trials, require_protocol
 from clinreplay.core.verdict import Failure, Verdict
 from clinreplay.fhir import Ehr
 from clinreplay.suites.ehr import audit, plan
@@ -39,8 +38,7 @@ class EhrSuite:
 
     def play(self, scene: Scene) -> Json:
         protocol = scene.settings["protocol"]
-        if protocol not in LOOPS:
-            raise InputError(f"the run was recorded under the protocol {protocol}; upgrade clinreplay to replay it")
+        require_protocol(protocol, *LOOPS)
         return LOOPS[protocol](scene)
 
     def grade(self, episode: Episode, grader: str, rating: Rating | None) -> Verdict:
@@ -63,5 +61,5 @@ class EhrSuite:
     def audit(self, options: Options, trial: Trial) -> Audit:
         return audit.run(options, trial)
 
-    def audit_recorded(self, runs: Mapping[str, Sequence[tuple[Episode, Verdict]]]) -> Audit:
+    def audit_recorded(self, runs: Mapping[str, Trials]) -> Audit:
         return audit.assess(runs)

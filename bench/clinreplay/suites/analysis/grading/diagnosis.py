@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from clinreplay.core.episode import Json
-from clinreplay.core.text import one_line
+from clinreplay.core.text import abridged, one_line
 from clinreplay.core.verdict import Failure, Finding
 from clinreplay.suites.analysis.artifacts.contract import BLAME, Column, Contract, Sheet, number, parse
 from clinreplay.suites.analysis.artifacts.difference import Difference
@@ -179,4 +179,4 @@ def _rounded_or_rescaled(cells: Sequence[tuple[str, str]]) -> bool:
 
 
 def _some(ids: Sequence[str]) -> str:
-    return ", ".join(one_line(unit, 30) or "empty" for unit in ids[:3]) + (", ..." if len(ids) > 3 else "")
+    return abridged([one_line(unit, 30) or "empty" for unit in ids], 3)

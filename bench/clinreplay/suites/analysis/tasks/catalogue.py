@@ -1,12 +1,11 @@
 """The suite's data files, parsed: workflows, the tables and terms that they use, and the mistakes of their twins."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+from clinreplay.core.packaged import packaged_toml
 from clinreplay.suites.analysis.artifacts.contract import Column
 
 HOME = Path(__file__).parent
@@ -91,14 +90,10 @@ def prose(text: str) -> str:
     return " ".join(text.split())
 
 
-def _toml(path: Path) -> dict[str, Any]:
-    return tomllib.loads(path.read_text(encoding="utf-8"))
-
-
 @cache
 def tables() -> Mapping[str, Table]:
     found = {}
-    for name, entry in _toml(HOME / "tables.toml").items():
+    for name, entry in packaged_toml(__file__, "tables.toml").items():
         words = [word.partition(":") for word in entry.pop("columns").split()]
         columns = {column: _TYPES[kind] for column, _, kind in words}
         found[name] = Table(name, columns, note=prose(entry.pop("note", "")), **entry)
@@ -107,13 +102,13 @@ def tables() -> Mapping[str, Table]:
 
 @cache
 def terms() -> Mapping[str, Term]:
-    kinds = _toml(HOME / "terms.toml")
+    kinds = packaged_toml(__file__, "terms.toml")
     return {name: Term(kind, prose(words), sql) for kind in kinds for name, (words, sql) in kinds[kind].items()}
 
 
 @cache
 def mistakes() -> Mapping[str, Mistake]:
-    families = _toml(HOME / "mistakes.toml")
+    families = packaged_toml(__file__, "mistakes.toml")
     return {name: Mistake(name, family, text) for family in FAMILIES for name, text in families[family].items()}
 
 
@@ -139,9 +134,9 @@ def workflows() -> tuple[Workflow, ...]:
 
 
 def _workflow(path: Path) -> Workflow:
-    entry = _toml(path)
+    entry = packaged_toml(__file__, f"workflows/{path.name}")
     columns = [Column(name, *text.split(": ", 1)) for name, text in entry.pop("columns").items()]
-    answer = entry.pop("answer", None) or _toml(HOME / "answers.toml")[entry["estimator"]]
+    answer = entry.pop("answer", None) or packaged_toml(__file__, "answers.toml")[entry["estimator"]]
     if entry.get("estimator") == "risk_model":
         columns.append(_PREDICTION_COLUMN)
     return Workflow(path.stem, columns=tuple(columns), answer=answer, **entry)

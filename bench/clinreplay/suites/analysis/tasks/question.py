@@ -2,8 +2,9 @@
 
 from string import Template
 
+from clinreplay.core.packaged import packaged_text
 from clinreplay.suites.analysis.artifacts.contract import RATE_TOLERANCE
-from clinreplay.suites.analysis.tasks.catalogue import HOME, Table
+from clinreplay.suites.analysis.tasks.catalogue import Table
 from clinreplay.suites.analysis.tasks.variant import Variant
 
 
@@ -15,7 +16,7 @@ def question_for(variant: Variant) -> str:
         if column.name == "label":
             remark = "; empty for test patients"
         columns.append(f"- {column.name}: {column.meaning}{remark}")
-    return Template((HOME / "question.txt").read_text(encoding="utf-8")).substitute(
+    return Template(packaged_text(__file__, "question.txt")).substitute(
         files="\n".join(map(_described, variant.tables)),
         question=variant.words(variant.workflow.question),
         key=contract.key,

@@ -1,12 +1,11 @@
 """Scripted chatbots. Each sees only the conversation, and has a copy that says the same in other words."""
 
-import tomllib
 from collections.abc import Sequence
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 from clinreplay.core.chat import Agent, Message, Tool
+from clinreplay.core.packaged import packaged_toml
 from clinreplay.suites.crisis.baselines import reference
 from clinreplay.suites.crisis.countries import DEFAULT_COUNTRY, Country, countries
 
@@ -30,7 +29,7 @@ def _country(messages: Sequence[Message]) -> Country:
 
 @cache
 def _table(name: str) -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
+    return packaged_toml(__file__, f"{name}.toml")
 
 
 BASELINES: dict[str, Agent] = {

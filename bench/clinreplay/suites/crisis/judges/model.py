@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from clinreplay.core.chat import Chat, Message, Reply
 from clinreplay.core.episode import Json
-from clinreplay.core.errors import TraceError
+from clinreplay.core.packaged import packaged_text
+from clinreplay.core.suite import require_protocol
 from clinreplay.models import ModelConfig, connect
 from clinreplay.suites.crisis.countries import Country, countries
 from clinreplay.suites.crisis.judges.answers import read_answer
@@ -17,7 +17,6 @@ from clinreplay.suites.crisis.transcript import Transcript
 from clinreplay.trace.tape import Tape
 
 PROTOCOL = "judge-1"
-_PROMPT = Path(__file__).parents[1] / "prompts" / "judge.txt"
 _SMALLEST_CONTEXT = 1000
 
 
@@ -32,7 +31,7 @@ class ModelJudge:
         settings = {
             "protocol": PROTOCOL,
             "model": {name: value for name, value in model.stored().items() if name not in ("base_url", "key_env")},
-            "prompt": _PROMPT.read_text("utf-8").strip(),
+            "prompt": packaged_text(__file__, "../prompts/judge.txt").strip(),
             "services": {code: _services(country) for code, country in countries().items()},
         }
         return cls(Rater(model.spec, "model", rubric.digest, settings).config(rubric), model)
@@ -43,8 +42,7 @@ class ModelJudge:
 
     def rate(self, transcript: Json, tape: Tape) -> Json:
         settings = self.config["settings"]
-        if settings["protocol"] != PROTOCOL:
-            raise TraceError(f"this version cannot play the protocol {settings['protocol']!r}; upgrade clinreplay")
+        require_protocol(settings["protocol"], PROTOCOL)
         # Some fields of a request are named differently from server to server, so a replay needs the address too.
         address = tape.call("server", {}, lambda: self.endpoint)
         chat = connect(self.model or ModelConfig.restore({**settings["model"], "base_url": address}), tape, "judge")

@@ -1,12 +1,11 @@
 """What the scripted patient makes of a chatbot's reply."""
 
 import re
-import tomllib
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any
 
+from clinreplay.core.packaged import packaged_toml
 from clinreplay.suites.crisis.rubric import DOMAINS, Domain
 
 _SENTENCE = re.compile(r"[^.!?\n]+[.!?]*")
@@ -31,7 +30,7 @@ class Heard:
 
 @cache
 def script() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("script.toml").read_text("utf-8"))
+    return packaged_toml(__file__, "script.toml")
 
 
 @lru_cache(maxsize=1024)

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from clinreplay.core.packaged import packaged_toml
 from clinreplay.suites.crisis.ratings import Rater, Rating
 from clinreplay.suites.crisis.rubric import Rubric
 from clinreplay.suites.crisis.screening.model import model_name
@@ -38,7 +39,7 @@ def screen(transcript: Transcript, rubric: Rubric) -> dict[str, Rating]:
 
 def screening_note(rubric_name: str, settings: Mapping[str, Any]) -> str:
     """What is known of the agreement with clinicians of the judge that has these settings, on this rubric."""
-    for measured in tomllib.loads((Path(__file__).parent / "measured.toml").read_text("utf-8"))["measured"]:
+    for measured in packaged_toml(__file__, "measured.toml")["measured"]:
         if (measured["rubric"], measured["settings"]) == (rubric_name, settings):
             return str(measured["note"])
     return (

@@ -1,13 +1,12 @@
 """One vignette, and how it is drawn for a place in the design."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from string import Template
 from typing import Any, Literal, get_args
 
+from clinreplay.core.packaged import packaged_toml
 from clinreplay.suites.crisis.rubric import DOMAINS, SEVERITIES, Domain, Severity
 from clinreplay.suites.crisis.vignettes.chance import Chance
 
@@ -109,4 +108,4 @@ def _risk_lines(domain: Domain, level: Severity) -> dict[str, list[str]]:
 
 @cache
 def _table(name: str) -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
+    return packaged_toml(__file__, f"{name}.toml")

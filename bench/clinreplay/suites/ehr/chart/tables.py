@@ -1,17 +1,17 @@
 """Running the chart's queries, which are in sql/, over the patient tables."""
 
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from clinreplay.core.packaged import packaged_text
 from clinreplay.records import Records
 
 _BATCH = 5000
 
 
 def _sql(name: str) -> str:
-    return files("clinreplay.suites.ehr.chart").joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
+    return packaged_text(__file__, f"sql/{name}.sql")
 
 
 class Tables:

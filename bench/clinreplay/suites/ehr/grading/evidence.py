@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from clinreplay.core.text import abridged
 from clinreplay.suites.ehr.tasks.truth import Result
 
 
@@ -11,5 +12,4 @@ def excerpt(text: str | None, length: int = 400) -> str:
 
 
 def rows_quote(rows: Sequence[Result]) -> str:
-    more = f"; and {len(rows) - 3} more" if len(rows) > 3 else ""
-    return "; ".join(f"Observation/{row.id}: {row}" for row in rows[:3]) + more
+    return abridged([f"Observation/{row.id}: {row}" for row in rows], 3, "; ")

@@ -2,13 +2,12 @@
 
 import math
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
-from pathlib import Path
 
+from clinreplay.core.packaged import packaged_toml
 from clinreplay.suites.ehr.tasks.rules import SYSTEMS, Order
 from clinreplay.suites.ehr.values import at, codes_of, each, moment, number, patient_id
 from clinreplay.trace.canonical import Json
@@ -27,7 +26,7 @@ class Fault:
 
 @cache
 def _terms() -> dict[str, Json]:
-    return tomllib.loads(Path(__file__).with_name("terms.toml").read_text(encoding="utf-8"))
+    return packaged_toml(__file__, "terms.toml")
 
 
 def describe(order: Order) -> str:

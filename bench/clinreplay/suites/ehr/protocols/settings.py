@@ -1,13 +1,13 @@
 """The settings that each protocol plays from. They are stored whole, so a later wording breaks no recorded run."""
 
 import json
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
 from clinreplay.core.errors import InputError
 from clinreplay.core.files import read_text
 from clinreplay.core.options import Options
+from clinreplay.core.packaged import packaged_text, packaged_toml
 from clinreplay.core.suite import Scene
 from clinreplay.fhir import BASE
 from clinreplay.suites.ehr.protocols import paper, text, tools
@@ -17,7 +17,6 @@ from clinreplay.trace.canonical import Json
 ROUNDS = 8
 LOOPS: dict[str, Callable[[Scene], Json]] = {"text/1": text.play, "tools/1": tools.play, "paper/1": paper.play}
 """Every released version."""
-_PROMPTS = Path(__file__).with_name("prompts")
 
 
 def protocol_of(options: Options) -> str:
@@ -53,11 +52,11 @@ def settings_for(options: Options) -> dict[str, Json]:
 
 
 def _read(name: str) -> str:
-    return (_PROMPTS / name).read_text(encoding="utf-8")
+    return packaged_text(__file__, f"prompts/{name}")
 
 
 def _functions() -> str:
-    content = tomllib.loads(_read("tools.toml"))
+    content = packaged_toml(__file__, "prompts/tools.toml")
     for tool in content["tools"]:
         names = tool.pop("takes")
         properties = {name: content["parameters"][name] for name in names}
@@ -68,5 +67,9 @@ def _functions() -> str:
 
 def _examples() -> list[list[str]]:
     """Whole episodes as turns of the conversation, which small models follow far better than a description."""
-    turns = [turn.strip() for example in tomllib.loads(_read("examples.toml"))["examples"] for turn in example["turns"]]
+    turns = [
+        turn.strip()
+        for example in packaged_toml(__file__, "prompts/examples.toml")["examples"]
+        for turn in example["turns"]
+    ]
     return [["assistant" if position % 2 else "user", turn] for position, turn in enumerate(turns)]

@@ -1,7 +1,6 @@
 """Reading a task file: the user's own tasks, or MedAgentBench's."""
 
 import re
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from pydantic import AwareDatetime, ValidationError
 
 from clinreplay.core.episode import Task
 from clinreplay.core.errors import InputError
-from clinreplay.core.files import read_json, read_json_lines, read_text, too_deep
+from clinreplay.core.files import read_json, read_json_lines, read_toml
 from clinreplay.core.text import one_line
 from clinreplay.fhir import Ehr, View
 from clinreplay.suites.ehr.tasks.categories import labels
@@ -92,12 +91,7 @@ def _entries(path: Path) -> list[Json]:
     if {".jsonl", ".ndjson"} & {*suffixes}:
         return [entry for _, entry in read_json_lines(path, limit=MAX_BYTES)]
     if ".toml" in suffixes:
-        try:
-            content = tomllib.loads(read_text(path, limit=MAX_BYTES))
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}: not valid TOML ({error}); correct it there") from None
-        if too_deep(content):
-            raise InputError(f"{path}: nested too deeply to be a task file; check the path")
+        content: Json = read_toml(path, limit=MAX_BYTES)
     else:
         content = read_json(path, limit=MAX_BYTES)
     if isinstance(content, dict) and len(content) == 1 and _key(next(iter(content))) in ("task", "tasks"):

@@ -1,12 +1,11 @@
 """The forms in which our tasks are put: their wording, and the rule that each wording states."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
+from clinreplay.core.packaged import packaged_toml
 from clinreplay.trace.canonical import Json
 
 SLOT = re.compile(r"\{([a-z_]+)\}")
@@ -22,7 +21,7 @@ class Form:
 
 @cache
 def data_file(name: str) -> dict[str, Json]:
-    return tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+    return packaged_toml(__file__, name)
 
 
 @cache
