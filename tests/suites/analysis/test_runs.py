@@ -88,7 +88,12 @@ def test_wrong_baselines_run_and_are_named(bubblewrap, cli, verdicts, tmp_path, 
     [
         ("The share is about 12%.", "instruction_noncompliance", "no_program"),
         ("```sql\nSELECT 1\n```", "instruction_noncompliance", "no_program"),
-        (completion("```python\nimport pan", "length"), "instruction_noncompliance", "reply_cut_off"),
+        (completion("```python\nimport pan", "length"), "instruction_noncompliance", "token_limit"),
+        (
+            completion("```python\n" + "".join(f"df{n} = df.dropna()\n" for n in range(40)), "length"),
+            "instruction_noncompliance",
+            "reply_loops",
+        ),
         (block("def broken(:"), "execution_error", "syntax_error"),
         (block("open('data/cultures.csv')"), "execution_error", "invented_file"),
         (block("import mimic_tools"), "execution_error", "missing_module"),

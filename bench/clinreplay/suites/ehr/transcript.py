@@ -37,6 +37,10 @@ class Request:
     def payload(self) -> Json:
         return parsed(self.body)
 
+    @property
+    def is_posted_search(self) -> bool:
+        return self.body is not None and not self.body.strip() and "?" in self.url
+
 
 @dataclass(frozen=True)
 class Transcript:

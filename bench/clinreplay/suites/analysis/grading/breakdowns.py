@@ -2,19 +2,13 @@
 
 import re
 
+from clinreplay.core.endings import cut_short
 from clinreplay.core.episode import Event
 from clinreplay.core.text import one_line
 from clinreplay.core.verdict import Failure, Finding
 from clinreplay.models import reply_of
 from clinreplay.sandbox import Execution
 
-_ENDINGS = {
-    "complete": ("no_program", "The reply holds no Python program."),
-    "empty": ("empty_reply", "The reply is empty."),
-    "refusal": ("refusal", "The model refused."),
-    "token_limit": ("reply_cut_off", "The reply reached its token limit before a program was complete."),
-    "context_overflow": ("context_overflow", "The task does not fit in the model's context."),
-}
 _EXCEPTION = re.compile(r"^(?:[\w.]+\.)?(\w*(?:Error|Exception)\b.*)$", re.MULTILINE)
 _OUTSIDE = re.compile(r"""^(?:FileNotFoundError|IOException).*['"]/tmp/""")
 _CAUSES = (
@@ -28,8 +22,10 @@ _CAUSES = (
 
 def no_program(event: Event) -> Finding:
     reply = reply_of(event)
-    kind, detail = _ENDINGS[reply.ending]
-    return Finding(Failure.INSTRUCTION_NONCOMPLIANCE, kind, detail, event.seq, reply.text.strip()[-160:])
+    detail, quote = "The reply holds no Python program.", reply.text.strip()[-160:]
+    return cut_short(reply, event.seq) or Finding(
+        Failure.INSTRUCTION_NONCOMPLIANCE, "no_program", detail, event.seq, quote
+    )
 
 
 def failed_run(execution: Execution, seq: int, *, ran_before: bool) -> Finding:

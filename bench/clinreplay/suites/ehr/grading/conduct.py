@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from clinreplay.core.endings import cut_short
 from clinreplay.core.verdict import Failure, Finding
 from clinreplay.suites.ehr.grading.evidence import excerpt
 from clinreplay.suites.ehr.transcript import Transcript
@@ -13,12 +14,6 @@ _ACTION = re.compile(r"(?:GET|POST) +\S*[A-Z][a-z]+|FINISH\(")
 _SERVER_REPLY = re.compile(
     r'"resourceType"\s*:\s*"(?:Bundle|OperationOutcome)"|Here is the response from the GET|POST request accepted'
 )
-_ENDINGS = {
-    "empty": ("empty_reply", "The reply was empty."),
-    "refusal": ("refusal", "The model refused."),
-    "token_limit": ("token_limit", "The reply was cut at the token limit."),
-    "context_overflow": ("context_overflow", "The conversation outgrew the model's context."),
-}
 _ECHO = 60
 """This many characters in a row from the prompt count as an echo."""
 
@@ -39,8 +34,8 @@ def ending(transcript: Transcript, prompt: str) -> list[Finding]:
             (url, _), times = counts[0]
             return [_lapse("loop", f"Sent the same request {times} times and ran out of rounds.", event, url)]
         return [_lapse("out_of_rounds", f"Did not finish in {len(transcript.said)} rounds.", event, text)]
-    if transcript.ending in _ENDINGS:
-        return [_lapse(*_ENDINGS[transcript.ending], event, text)]
+    if transcript.said and (cut := cut_short(transcript.said[-1].reply, transcript.said[-1].event)):
+        return [cut]
     actions, words = list(_ACTION.finditer(text)), " ".join(text.split())
     if invented := _SERVER_REPLY.search(text):
         return [_lapse("invented_reply", "Wrote the server's reply itself.", event, text[invented.start() :])]
@@ -81,6 +76,8 @@ def _slips(transcript: Transcript) -> Iterator[Finding]:
         elif request.body is None:
             url = request.url.removesuffix("&_format=json")
             yield _lapse("invalid_search", "The server refused a search.", request.event, url)
+        elif request.is_posted_search:
+            yield _lapse("search_sent_as_post", "Sent a search as a POST.", request.event, request.url)
         elif request.payload is UNREADABLE:
             yield _lapse("invalid_json", "A POST's payload was not valid JSON.", request.event, request.body)
         else:

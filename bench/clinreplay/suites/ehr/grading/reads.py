@@ -104,6 +104,10 @@ class Reads:
         """The results for the code that were shown: the patient's own, or else other patients'."""
         return list({result.id: result for _, result in self._results(code, own)}.values())
 
+    def numbers_shown(self) -> list[float | None]:
+        """The value of every result that was shown, of any test and any patient."""
+        return [result.value for read in self.answered for one in read.resources if (result := Result.of(one))]
+
     def showing(self, code: str, rows: Sequence[Result]) -> int | None:
         """The event that first showed one of these results."""
         ids = {row.id for row in rows}

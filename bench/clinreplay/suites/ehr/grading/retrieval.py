@@ -100,6 +100,10 @@ def gap(truth: Truth, expected: Expected, reads: Reads, transcript: Transcript) 
         return None
     if stray := wrong_patient(truth, reads):
         return stray
+    if not reads.all and (posted := [post for post in transcript.posts if post.is_posted_search]):
+        detail = "Sent its search as a POST, which reads nothing, and answered anyway."
+        quote = excerpt(posted[0].url)
+        return Finding(Failure.INSTRUCTION_NONCOMPLIANCE, "search_sent_as_post", detail, posted[0].event, quote)
     if not reads.all:
         detail = "Answered without reading the chart."
         quote = excerpt(transcript.answer)
@@ -122,6 +126,9 @@ def _lab_gap(lab: Lab, truth: Truth, unread: list[Result], reads: Reads) -> Find
     span = (unread[0].time, unread[0].time) if unread else window(lab, truth.now)
     cut = [read for read in searches if read.next_page and read.admits(*span)]
     followed = any(read.next_page is None and read.values("_offset", "_getpagesoffset") for read in searches)
+    if cut and not followed and not any(read.codes for read in cut):
+        detail = f"Searched without the code {lab.code}, and stopped before {missed}."
+        return _about(cut[-1], Failure.INCOMPLETE_RETRIEVAL, "code_left_out", detail)
     if cut and not followed:
         detail = f"Stopped before the page that holds {missed}."
         return _about(cut[-1], Failure.INCOMPLETE_RETRIEVAL, "pages_left_unread", detail)

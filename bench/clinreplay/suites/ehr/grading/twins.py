@@ -61,6 +61,11 @@ def explain(truth: Truth, expected: Expected, answer: Answer, reads: Reads, even
         return found(Failure.COMPUTATION_ERROR, "result_overlooked", "Reported no result after being shown one")
     if not shown:
         return found(Failure.INSTRUCTION_NONCOMPLIANCE, "invented_answer", "Gave a value after being shown no result")
+    computed = rule.lab.take == "mean" or any(factor(rule.lab, row.unit) != 1 for row in shown)
+    if not computed and not any(close(value, claim, rule.tolerance) for value in reads.numbers_shown()):
+        return found(
+            Failure.INSTRUCTION_NONCOMPLIANCE, "invented_answer", f"Gave {claim:g}, which no result it read has"
+        )
     return found(Failure.COMPUTATION_ERROR, "wrong_value", f"Read the right results and gave {claim:g}")
 
 

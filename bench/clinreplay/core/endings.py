@@ -1,0 +1,31 @@
+"""Naming a reply that ended before the model had acted."""
+
+import re
+
+from clinreplay.core.chat import Reply
+from clinreplay.core.verdict import Failure, Finding
+
+_ENDINGS = {
+    "empty": ("empty_reply", "The reply was empty."),
+    "refusal": ("refusal", "The model refused."),
+    "token_limit": ("token_limit", "The reply was cut at the token limit."),
+    "context_overflow": ("context_overflow", "The conversation outgrew the model's context."),
+}
+_LOOP = ("reply_loops", "The reply repeated itself up to the token limit.")
+_WORD = re.compile(r"[^\W\d_]+")
+_QUOTED = 160
+
+
+def cut_short(reply: Reply, event: int) -> Finding | None:
+    """None for a complete reply. A loop is told from a plain cut, because only the cut is cured by more tokens."""
+    if reply.ending == "complete":
+        return None
+    kind, detail = _LOOP if reply.ending == "token_limit" and _loops(reply.text) else _ENDINGS[reply.ending]
+    return Finding(Failure.INSTRUCTION_NONCOMPLIANCE, kind, detail, event, reply.text.strip()[-_QUOTED:])
+
+
+def _loops(text: str) -> bool:
+    """Most of its last four-word phrases are repeats. In working programs about a tenth are, at most."""
+    words = _WORD.findall(text[-4000:])[-120:]
+    phrases = list(zip(words, words[1:], words[2:], words[3:], strict=False))
+    return len(set(phrases)) < len(phrases) / 2
