@@ -146,3 +146,26 @@ def test_the_crisis_page_quotes_the_golden_audit():
         expected = {**golden[name], "Reworded": golden[f"{name}-reworded"]["Overall"]}
         for column in ("Overall", "Reworded", "D2", "D4", "Passed", "Harmful", "False alarms"):
             assert float(row[column]) == float(expected[column]), (name, column)
+
+
+def test_the_analysis_page_quotes_the_golden_audit():
+    audit, page = ROOT / "golden" / "analysis" / "audit.md", ROOT / "docs" / "analysis.md"
+    baselines, quoted = table_rows(audit, "StrictPass"), table_rows(page, "Result")
+    passed = [baselines[name]["StrictPass"] for name in ("reference", "noop")]
+    assert quoted["reference` and `noop"]["Result"] == "{} and {} of 200 pass".format(*passed)
+    classed = sum(int(row["Right class"]) for name, row in baselines.items() if name.endswith("-twin"))
+    assert quoted["The three twin baselines"]["Result"].startswith(f"All {classed} run")
+    stored, _, risk_models, _ = re.findall(r"\d[\d,]+", quoted["Stored twins, graded from their artifacts"]["Result"])
+    assert int(stored.replace(",", "")) + int(risk_models) == int(
+        table_rows(audit, "Count")["Wrong twins that differ"]["Count"]
+    )
+
+
+def test_the_golden_ehr_audit_covers_every_flawed_baseline_and_both_splits():
+    from clinreplay.suites.ehr.baselines import FLAWS
+
+    audit = ROOT / "golden" / "ehr" / "audit.md"
+    assert list(table_rows(audit, "Mistake")) == list(FLAWS)
+    counts = re.findall(r"\| reference \| \w+ \| text \| (\d+) \| (\d+) ", audit.read_text(encoding="utf-8"))
+    quoted = " and ".join(f"{passed}/{tasks}" for tasks, passed in reversed(counts))
+    assert f"`reference` passes {quoted} under" in (ROOT / "docs" / "ehr.md").read_text(encoding="utf-8")

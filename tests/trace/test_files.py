@@ -72,6 +72,7 @@ def test_a_bad_trace_gives_one_error_and_is_left_alone(cli, trace, how, cause):
 
 def test_a_missing_trace_is_not_created(cli, tmp_path):
     assert "no such trace" in cli("grade", tmp_path / "none.db", code=2).stderr
+    assert "verdicts and no tapes" in cli("replay", "golden:ehr", code=2).stderr
     assert not list(tmp_path.iterdir())
 
 

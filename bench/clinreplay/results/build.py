@@ -13,8 +13,10 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from clinreplay.core.episode import Episode
 from clinreplay.core.errors import InputError
 from clinreplay.core.suite import Audit, AuditsRecorded, Trials
+from clinreplay.core.verdict import Verdict
 from clinreplay.results.database import Part, assemble
 from clinreplay.results.leaderboard import Board, leaderboards
 from clinreplay.results.locations import is_results
@@ -89,7 +91,7 @@ def _read_all(read: partial[Reading], traces: Sequence[Path], parts: Sequence[Pa
 
 def _read(trace: Path, path: Path, *, replay: bool, grader: str | None, judge: str | None) -> Reading:
     reading = Reading(trace)
-    baselines: dict[str, dict[str, Trials]] = defaultdict(dict)
+    baselines: dict[str, dict[str, list[Trials]]] = defaultdict(lambda: defaultdict(list))
     auditors: dict[str, AuditsRecorded] = {}
 
     def grade(recorded: RecordedRun) -> Run:
@@ -114,8 +116,9 @@ def _read(trace: Path, path: Path, *, replay: bool, grader: str | None, judge: s
                 trials.append((graded.episode, graded.verdict))
 
         run = summarise(recorded, replay=replay, on_episode=on_episode)
-        if isinstance(suite, AuditsRecorded) and len(trials) > len(baselines[suite.name].get(run.setup.spec, ())):
-            auditors[suite.name], baselines[suite.name][run.setup.spec] = suite, trials
+        if trials and isinstance(suite, AuditsRecorded):
+            auditors[suite.name] = suite
+            baselines[suite.name][run.setup.spec].append(trials)
         return run
 
     with closing(Part(path)) as part:
@@ -123,5 +126,18 @@ def _read(trace: Path, path: Path, *, replay: bool, grader: str | None, judge: s
     if replay:
         reading.digest = trace_digest(trace)
     if not reading.divergences:
-        reading.audits = {name: suite.audit_recorded(baselines[name]) for name, suite in auditors.items()}
+        for name, suite in auditors.items():
+            reading.audits[name] = suite.audit_recorded({spec: _joined(runs) for spec, runs in baselines[name].items()})
     return reading
+
+
+def _joined(runs: list[Trials]) -> Trials:
+    """All of a baseline's runs, less those that only repeat a part of a larger one, as a `mini` run does."""
+    joined: list[tuple[Episode, Verdict]] = []
+    tasks: list[set[str]] = []
+    for run in sorted(runs, key=len, reverse=True):
+        own = {episode.task.hash for episode, _ in run}
+        if not any(own < larger for larger in tasks):
+            tasks.append(own)
+            joined += run
+    return joined

@@ -165,15 +165,19 @@ def open_runs(
         graders: set[str] = set()
         judge_names: set[str] = set()
         for path in {Path(path).resolve(): Path(path) for path in paths}.values():
+            if str(path).partition(":")[0] == "golden" and not path.is_file():
+                raise InputError(
+                    f"{path}: golden results hold verdicts and no tapes; give a trace, such as those in traces/"
+                )
             reader = stack.enter_context(read_trace(path))
             for stored in reader.runs():
                 known = load_suite(stored.suite).graders
                 graders.update(known)
                 for one in reader.judges(stored) or [None]:  # type: ignore[list-item]
-                    name = str(one.config.get("name")) if one else None
-                    judge_names.update([name] if name else [])
-                    if judge is None or one is None or judge == name or one.identity.startswith(judge):
-                        runs.append(RecordedRun(reader, stored, grader if grader in known else None, one))
+                    run = RecordedRun(reader, stored, grader if grader in known else None, one)
+                    judge_names.update([run.judge_name] if run.judge_name else [])
+                    if judge is None or one is None or judge == run.judge_name or one.identity.startswith(judge):
+                        runs.append(run)
         if grader is not None and grader not in graders:
             raise InputError(f"--grader {grader}: these runs have no such grader; {suggest(grader, sorted(graders))}")
         if judge is not None and not any(run.judge for run in runs):

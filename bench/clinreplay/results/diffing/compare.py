@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from clinreplay.core.report import Measure
-from clinreplay.core.text import one_line
+from clinreplay.core.text import abridged, one_line
 from clinreplay.results.runs import Result, Run, Setup, natural
 from clinreplay.results.statistics.measures import (
     PASSED,
@@ -185,7 +185,7 @@ def _causes(old: Setup, new: Setup, overlap: Overlap) -> Iterator[Cause]:
         if name not in old.model:
             yield Cause(name, detail) if name in ("prompt", "data") else Cause("settings", f"{name}: {detail}")
     if overlap.changed:
-        shown = ", ".join(overlap.changed[:5]) + (", ..." if len(overlap.changed) > 5 else "")
+        shown = abridged(overlap.changed, 5)
         yield Cause("tasks", f"{len(overlap.changed)} have the same id and other content or truth ({shown})")
     if overlap.only_old or overlap.only_new:
         yield Cause("tasks", f"{overlap.only_old} are only in the old run and {overlap.only_new} only in the new")

@@ -73,7 +73,7 @@ def assess(runs: Mapping[str, Trials]) -> Audit:
 
 _EXTREMES = ("Agent", "Split", "Protocol", "Tasks", "Passed", "Should pass")
 _EXTREMES_NOTE = (
-    "`best constant` gives each task its right answer without reading or writing: no constant can do better."
+    "The best constant gives each task its right answer without reading or writing: no constant can do better."
 )
 _FLAWED = ("Baseline", "Mistake", "Class", "Tasks", "Result changed", "Caught", "Failed", "Right class")
 _FLAWED_NOTE = "A result that is right by luck, from rows that do not support it, also fails."
