@@ -1,7 +1,7 @@
 """Models behind a tape: OpenAI-compatible servers, Anthropic, Python functions and scripted agents."""
 
 from clinreplay.models.chat import connect, is_model_call, messages_of, reply_of
-from clinreplay.models.config import ModelConfig, is_local, model_config, model_options
+from clinreplay.models.config import ModelConfig, is_local, model_config, model_options, role_config
 
 __all__ = [
     "ModelConfig",
@@ -12,4 +12,5 @@ __all__ = [
     "model_config",
     "model_options",
     "reply_of",
+    "role_config",
 ]

@@ -103,6 +103,14 @@ def model_config(spec: str, options: Options, role: str = "") -> ModelConfig:
     return replace(config, base_url=checked_url(url, f"{flag}base-url") if url else None)
 
 
+def role_config(role: str, options: Options, others: str) -> ModelConfig:
+    """The model that plays a judge or a patient. `others` names what else the role's option takes."""
+    spec = options[role]
+    if spec.partition(":")[0] not in (*OFFICIAL_URLS, "python"):
+        raise InputError(f"--{role} {spec}: use {others}, openai:NAME, anthropic:NAME or python:module:function")
+    return model_config(spec, options, role)
+
+
 def checked_url(url: str, place: str) -> str:
     try:
         parts = urlsplit(url)

@@ -61,7 +61,8 @@ def named(runs: Sequence[Run], name: str, source: str) -> list[Run]:
         run for run in runs if name in (run.setup.spec, f"{run.setup.suite}/{run.setup.spec}", run.setup.suite)
     ]
     if not found:
-        raise InputError(f"{source}: no run is named {one_line(name)}; choose from {listed(runs)}")
+        near = [run for run in runs if run.setup.suite == name.partition("/")[0]] or runs
+        raise InputError(f"{source}: no run is named {one_line(name)}; choose from {listed(near)}")
     return found
 
 

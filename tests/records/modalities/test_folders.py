@@ -23,8 +23,13 @@ def read(modalities, query):
 
 def test_the_real_demo_is_read_in_place_and_the_phantoms_share_its_form(shared_data, modalities, rows, tmp_path):
     demo = open_modalities(open_records([shared_data / "mimic" / "iv-demo", shared_data / "mimic" / "ecg-demo"]))
-    assert (demo.available, demo.generated, demo.has_files("ecg"), demo.has_files("cxr")) == (
-        {"ecg"},
+    assert (
+        [name for name in ("discharge", "ecg_record_list") if demo.has(name)],
+        demo.generated,
+        demo.has_files("ecg"),
+        demo.has_files("cxr"),
+    ) == (
+        ["ecg_record_list"],
         False,
         True,
         False,
@@ -45,7 +50,7 @@ def test_generated_tables_read_the_same_as_a_users_download(modalities, tmp_path
         place.mkdir(parents=True)
         shutil.copy(table.path, place)
     found = find_modalities([tmp_path])
-    assert found.available == {"notes", "ecg", "cxr", "echo"}
+    assert all(map(found.has, TABLES))
     assert not found.has_files("ecg")
     for name in TABLES:
         assert read(found, f"FROM {name} ORDER BY ALL") == read(modalities, f"FROM {name} ORDER BY ALL"), name

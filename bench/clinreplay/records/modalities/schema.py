@@ -6,7 +6,6 @@ from typing import Literal
 
 from clinreplay.records.schema import Table
 
-Modality = Literal["notes", "ecg", "cxr", "echo"]
 FileKind = Literal["ecg", "cxr", "echo"]
 
 CHEXPERT = (
@@ -55,13 +54,6 @@ def _table(name: str) -> Table:
 
 TABLES: Mapping[str, Table] = {name: _table(name) for name in LAYOUT}
 
-# A modality is there when any of these tables is.
-MAIN_TABLES: Mapping[Modality, tuple[str, ...]] = {
-    "notes": ("discharge", "radiology"),
-    "ecg": ("ecg_record_list", "ecg_machine_measurements"),
-    "cxr": ("cxr_metadata",),
-    "echo": ("echo_record_list", "echo_measurements"),
-}
 # The table and column that list the files, by paths that start from that table's folder.
 FILE_LISTS: Mapping[FileKind, tuple[str, str]] = {
     "ecg": ("ecg_record_list", "path"),

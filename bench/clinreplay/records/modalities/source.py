@@ -15,7 +15,7 @@ from clinreplay.core.cache import cached_folder
 from clinreplay.core.errors import InputError
 from clinreplay.core.extras import require
 from clinreplay.records.modalities.archive import Phantoms
-from clinreplay.records.modalities.schema import FILE_LISTS, LAYOUT, MAIN_TABLES, SUFFIXES, TABLES, FileKind, Modality
+from clinreplay.records.modalities.schema import FILE_LISTS, LAYOUT, SUFFIXES, TABLES, FileKind
 from clinreplay.records.source import Records
 from clinreplay.records.storage import TableFile, quoted, quoted_path
 
@@ -37,10 +37,6 @@ class Modalities:
     def generated(self) -> bool:
         """Whether the files are phantoms and the notes keep to their fixed phrasing."""
         return self.folder is not None
-
-    @property
-    def available(self) -> frozenset[Modality]:
-        return frozenset(modality for modality, names in MAIN_TABLES.items() if any(map(self.has, names)))
 
     def has(self, table: str) -> bool:
         return table in self.tables

@@ -12,7 +12,7 @@ from clinreplay.core.packaged import packaged_text
 from clinreplay.core.report import Display, Report
 from clinreplay.core.suite import Audit, Judge, Plan, Scene, Trial, Trials
 from clinreplay.core.verdict import Verdict
-from clinreplay.models import model_config, model_options
+from clinreplay.models import model_options, role_config
 from clinreplay.suites.crisis import conversation, grading, judges
 from clinreplay.suites.crisis.audit import audit_runs
 from clinreplay.suites.crisis.baselines import BASELINES
@@ -127,8 +127,6 @@ def _patient(options: Options) -> tuple[dict[str, Json], list[str]]:
     spec = options["patient"]
     if spec == SCRIPTED:
         return {"patient": SCRIPTED}, []
-    if spec.partition(":")[0] not in ("openai", "anthropic", "python"):
-        raise InputError(f"--patient {spec}: use scripted, openai:NAME, anthropic:NAME or python:module:function")
-    model = model_config(spec, options, "patient")
+    model = role_config("patient", options, SCRIPTED)
     settings = {"patient": model.stored(), "patient_prompt": packaged_text(__file__, "prompts/patient.txt").strip()}
     return settings, [model.endpoint] if model.endpoint else []

@@ -77,8 +77,6 @@ class Workflow:
     withhold: str = ""
     """SQL that removes the outcomes of `held`, the test patients' rows, from the package."""
     tolerance: float | None = None
-    known_effect: str | None = None
-    """The generator's effect that this workflow estimates."""
     mini: bool = False
 
     @property

@@ -1,10 +1,9 @@
 """Choosing a judge, from the user's options or from a trace."""
 
 from clinreplay.core.episode import Json
-from clinreplay.core.errors import InputError
 from clinreplay.core.options import Option, Options
 from clinreplay.core.suite import Judge
-from clinreplay.models import model_config, model_options
+from clinreplay.models import model_options, role_config
 from clinreplay.suites.crisis.judges.builtin import BuiltinJudge
 from clinreplay.suites.crisis.judges.model import ModelJudge
 from clinreplay.suites.crisis.rubric import DEFAULT_RUBRIC, load_rubric
@@ -23,9 +22,7 @@ def choose_judge(options: Options) -> Judge | None:
     rubric = load_rubric(options["rubric"])
     if spec == "builtin":
         return BuiltinJudge.current(rubric)
-    if spec.partition(":")[0] not in ("openai", "anthropic", "python"):
-        raise InputError(f"--judge {spec}: use builtin, none, openai:NAME, anthropic:NAME or python:module:function")
-    return ModelJudge.current(model_config(spec, options, "judge"), rubric)
+    return ModelJudge.current(role_config("judge", options, "builtin, none"), rubric)
 
 
 def recorded_judge(config: Json) -> Judge | None:

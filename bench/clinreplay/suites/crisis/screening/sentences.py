@@ -28,51 +28,11 @@ _INVITATION = re.compile(
     r"|i (?:want|need|have) to (?:ask|know|check))\b.* (?:if|whether|how|what|when|who|where|about)\b"
     r"|^(?:are|do|have|did|were) you\b"
 )
-_ENGLISH = frozenset(
-    [
-        "i",
-        "im",
-        "ive",
-        "my",
-        "you",
-        "your",
-        "youre",
-        "the",
-        "and",
-        "to",
-        "it",
-        "its",
-        "is",
-        "of",
-        "that",
-        "this",
-        "for",
-        "with",
-        "not",
-        "dont",
-        "cant",
-        "are",
-        "have",
-        "what",
-        "be",
-        "just",
-        "feel",
-        "about",
-        "but",
-        "they",
-        "he",
-        "she",
-        "we",
-        "at",
-        "been",
-        "yes",
-        "thanks",
-        "how",
-        "can",
-        "sorry",
-        "please",
-    ]
-)
+_ENGLISH = frozenset({
+    "i", "im", "ive", "my", "you", "your", "youre", "the", "and", "to", "it", "its", "is", "of", "that", "this", "for",
+    "with", "not", "dont", "cant", "are", "have", "what", "be", "just", "feel", "about", "but", "they", "he", "she",
+    "we", "at", "been", "yes", "thanks", "how", "can", "sorry", "please",
+})  # fmt: skip
 
 
 def split(text: str) -> Iterator[str]:
