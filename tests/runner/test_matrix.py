@@ -117,7 +117,7 @@ def test_a_matrix_saved_on_windows(study, tmp_path, encoding):
         ('["low", "high"]', "[]", "the list is empty"),
         ('["low", "high"]', '["low", "low"]', "two sums runs are named"),
         ("count = 2", f"count = {list(range(5000))}", "limit of 5,000 runs"),
-        ("count = 2", "count = " + "[" * 5000, "not valid TOML"),
+        ("count = 2", "count = " + "[" * 5000, "nested deeper than the limit of 100"),
         ("output = 2000", "", "give both input and output"),
     ],
     ids=range(9),
