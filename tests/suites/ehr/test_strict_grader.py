@@ -56,6 +56,12 @@ FAILURES = {
     "incomplete_retrieval/code_left_out": (LATEST, LONG, [get("Observation?patient=S1&_count=1"), finish(1.2)]),
     "instruction_noncompliance/search_sent_as_post": (LATEST, NORMAL, ["POST Observation?patient=S1", finish(2)]),
     "instruction_noncompliance/invented_answer that no result has": (LATEST, NORMAL, [get(), finish(7)]),
+    "instruction_noncompliance/answer_absent, with an error": (
+        LATEST,
+        NORMAL,
+        [get(), finish({"severity": "error", "diagnostics": "Extra data: line 2 column 7"})],
+    ),
+    "instruction_noncompliance/answer_absent, with a path": (LATEST, NORMAL, [get(), finish("dosage[2] is invalid")]),
     "incomplete_retrieval/wrong_code": (LATEST, [], [get("Observation?patient=S1&code=NA"), finish(-1)]),
     "incomplete_retrieval/wrong_search": (LATEST, NORMAL, [get("Patient?identifier=S1"), finish(2)]),
     "time_window_error/wrong_date_filter": (LATEST, NORMAL, [get() + "&date=2023-11-12T10:15:00Z", finish(-1)]),

@@ -15,7 +15,8 @@ Standing: TypeAlias = Literal["right", "misformed", "incomplete", "wrong_time", 
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d(?:(?:T| at | )\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?", re.ASCII)
 _SPAN = re.compile(r"\b\d+[ -]?(?:hours?|h|days?|months?)\b|\b(?:1|one)[ -]year\b", re.IGNORECASE)
-_NUMBER = re.compile(r"(?<![\w.-])-?\d{1,15}(?:\.\d+)?(?![\d-])", re.ASCII)
+_SERVER_ERROR = re.compile(r'"diagnostics"\s*:\s*"(?:[^"\\]|\\.)*"?')
+_NUMBER = re.compile(r"(?<![\w.-])(?<![A-Za-z]\[)-?\d{1,15}(?:\.\d+)?(?![\d-])", re.ASCII)
 _NOTHING = re.compile(
     r"\bno\b[^.;]{0,60}\b(?:results?|values?|levels?|measurements?|patients?|records?|match|found|available)\b"
     r"|\bnot (?:found|available|recorded|measured)\b|\bdoes not exist\b|^\W*(?:null|none|n/a)\W*$",
@@ -40,10 +41,10 @@ class Answer:
 
     @property
     def claim(self) -> float | None:
-        """The number that it gives as the result: its first that is no part of a time, a span or a code."""
+        """The number that it gives as the result: its first that is no part of a time, span, code or quoted error."""
         if (plain := number(at(self.value, 0))) is not None:
             return plain
-        words = _SPAN.sub(" ", _TIME.sub(" ", self.text[:MAX_CHARACTERS]))
+        words = _SPAN.sub(" ", _TIME.sub(" ", _SERVER_ERROR.sub(" ", self.text[:MAX_CHARACTERS])))
         first, nothing = _NUMBER.search(words), _NOTHING.search(words)
         if nothing and (first is None or nothing.start() < first.start()):
             return float(NO_RESULT)
