@@ -25,7 +25,7 @@ def cut_short(reply: Reply, event: int) -> Finding | None:
 
 
 def _loops(text: str) -> bool:
-    """Most of its last four-word phrases are repeats. In working programs about a tenth are, at most."""
+    """Most of its last four-word phrases are repeats, as a tenth at most are in working programs, or one sign is."""
     words = _WORD.findall(text[-4000:])[-120:]
     phrases = list(zip(words, words[1:], words[2:], words[3:], strict=False))
-    return len(set(phrases)) < len(phrases) / 2
+    return len(set(phrases)) < len(phrases) / 2 or (len(text) > _QUOTED and len(set(text[-_QUOTED // 2 :])) <= 3)

@@ -13,6 +13,7 @@ _EXCEPTION = re.compile(r"^(?:[\w.]+\.)?(\w*(?:Error|Exception)\b.*)$", re.MULTI
 _OUTSIDE = re.compile(r"""^(?:FileNotFoundError|IOException).*['"]/tmp/""")
 _CAUSES = (
     ("syntax_error", r"SyntaxError|IndentationError|TabError"),
+    ("invented_name", r"ImportError: cannot import name"),
     ("missing_module", r"ModuleNotFoundError|ImportError"),
     ("invented_file", r"FileNotFoundError|IsADirectoryError|IOException.*No files found"),
     ("invented_column", r"KeyError|BinderException.*not found|CatalogException"),

@@ -41,7 +41,8 @@ def ending(transcript: Transcript, prompt: str) -> list[Finding]:
         return [_lapse("invented_reply", "Wrote the server's reply itself.", event, text[invented.start() :])]
     if transcript.protocol == "tools":
         return [_lapse("no_tool_call", "Replied in words, without calling a tool.", event, text)]
-    if len(words) >= _ECHO and words[:_ECHO] in " ".join(prompt.split()) and not _ACTION.match(words):
+    echoed = any(end in " ".join(prompt.split()) for end in (words[:_ECHO], words[-_ECHO:]))
+    if len(words) >= _ECHO and echoed and not _ACTION.match(words):
         return [_lapse("prompt_echoed", "Repeated the prompt instead of acting.", event, text)]
     if len(actions) > 1:
         return [_lapse("several_actions", "Put several actions in one reply.", event, text)]
