@@ -134,6 +134,11 @@ FAILURES = {
         NORMAL,
         ["You work in a hospital's FHIR R4 chart and carry out one task. Each reply"],
     ),
+    "instruction_noncompliance/prompt_echoed after a start of its own": (
+        LATEST,
+        NORMAL,
+        ["Sure: You work in a hospital's FHIR R4 chart and carry out one task. Each reply"],
+    ),
 }
 
 
