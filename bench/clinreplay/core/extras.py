@@ -13,4 +13,7 @@ def require(extra: str, *modules: str) -> None:
         except ModuleNotFoundError:
             found = False
         if not found:
-            raise InputError(f'{module} is not installed; in the clinreplay checkout, run: pip install ".[{extra}]"')
+            raise InputError(
+                f'{module} is not installed; in the clinreplay checkout, run: pip install ".[{extra}]" '
+                f"(or install your wheel or git URL again with [{extra}])"
+            )
