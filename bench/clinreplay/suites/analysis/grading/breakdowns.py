@@ -17,7 +17,7 @@ _CAUSES = (
     ("missing_module", r"ModuleNotFoundError|ImportError"),
     ("invented_file", r"FileNotFoundError|IsADirectoryError|IOException.*No files found"),
     ("invented_column", r"KeyError|BinderException.*not found|CatalogException"),
-    ("undefined_name", r"NameError|UnboundLocalError|AttributeError"),
+    ("undefined_name", r"NameError|UnboundLocalError|AttributeError.* has no attribute"),
 )
 
 
