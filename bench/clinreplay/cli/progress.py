@@ -1,8 +1,9 @@
 """A progress bar on standard error."""
 
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
 from rich import progress as rich
 from rich.console import Console
@@ -11,11 +12,15 @@ from rich.text import Text
 from clinreplay.core.text import printable
 from clinreplay.runner.pool import Progress
 
+QUIET_SECONDS = 120
+
 
 class _Bar:
     def __init__(self, display: rich.Progress) -> None:
         self._display = display
         self._task = display.add_task("", total=None)
+        self._moved = threading.Event()
+        self._closed = False
 
     def start(self, done: int, total: int) -> None:
         if done:
@@ -24,6 +29,19 @@ class _Bar:
 
     def advance(self) -> None:
         self._display.advance(self._task)
+        self._moved.set()
+
+    def tell_when_quiet(self, message: str) -> None:
+        """Wait until no episode has ended for a while, and say this once."""
+        while self._moved.wait(QUIET_SECONDS):
+            self._moved.clear()
+            if self._closed:
+                return
+        self.tell(message)
+
+    def close(self) -> None:
+        self._closed = True
+        self._moved.set()
 
     def tell(self, message: str) -> None:
         self._display.console.print(Text(printable(message)), soft_wrap=True)
@@ -35,7 +53,7 @@ def planning() -> AbstractContextManager[object]:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(when_quiet: str = "") -> Iterator[Progress]:
     columns = (
         rich.BarColumn(),
         rich.MofNCompleteColumn(),
@@ -50,5 +68,7 @@ def progress_bar() -> Iterator[Progress]:
         redirect_stdout=False,
         auto_refresh=sys.stderr.isatty(),
     )
-    with display:
-        yield _Bar(display)
+    with display, closing(_Bar(display)) as bar:
+        if when_quiet:
+            threading.Thread(target=bar.tell_when_quiet, args=[when_quiet], daemon=True).start()
+        yield bar

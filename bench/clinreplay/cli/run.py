@@ -21,6 +21,11 @@ from clinreplay.runner.tally import tally_jobs
 from clinreplay.trace.database import is_new
 from clinreplay.trace.reader import read_trace
 
+_UNCAPPED = (
+    "No episode has ended for a while. Replies have no cap, so a model that repeats itself goes on until its context "
+    "is full. If so, press Ctrl-C twice, and start again with --max-tokens and another --out."
+)
+
 
 def _shared() -> list[click.Parameter]:
     return [
@@ -73,7 +78,8 @@ def _run(jobs: Sequence[Job], out: Path | None, pace: Pace, dry_run: bool) -> No
     if out is None or dry_run:
         print_table(_plan(jobs, out, pace))
         return
-    with progress_bar() as progress:
+    uncapped = any(job.model.provider == "openai" and job.model.max_tokens is None for job in jobs)
+    with progress_bar(_UNCAPPED if uncapped else "") as progress:
         stopped = record(jobs, out, pace, progress)
     tallies = tally_jobs(jobs, out, pace)
     print_tallies(tallies)

@@ -102,6 +102,8 @@ class Comparison:
             return "The verdicts are the same."
         if self.effect.clusters < FEWEST_CLUSTERS:
             return f"Too few independent tasks ({self.effect.clusters}) for a test to tell the runs apart."
+        if self.improvement == 0:
+            return "The scores are equal, and some episodes differ."
         if self.adjusted_p >= ALPHA:
             return "The runs cannot be told apart: a difference of this size could be chance."
         return f"The new run is significantly {'better' if self.improvement > 0 else 'worse'}."

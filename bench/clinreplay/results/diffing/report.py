@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from clinreplay.core.report import Table
 from clinreplay.core.text import printable
-from clinreplay.results.diffing.compare import Comparison, Flip
+from clinreplay.results.diffing.compare import FEWEST_CLUSTERS, Comparison, Flip
 from clinreplay.results.diffing.diff import Diff
 from clinreplay.results.output.formats import cell_text, markdown, markdown_text
 from clinreplay.results.output.records import effect_record, estimate_record
@@ -54,7 +54,10 @@ def summary(one: Comparison) -> list[tuple[str, str]]:
         units = f"{one.effect.tasks} tasks" + (
             f" in {one.effect.clusters} clusters" * (one.effect.clusters < one.effect.tasks)
         )
-        lines.append(("Paired effect", f"{change_text(one.effect.estimate)} points over {units}, p {tested}"))
+        change = f"{change_text(one.effect.estimate)} points over {units}, p {tested}"
+        if one.effect.clusters < FEWEST_CLUSTERS:
+            change = f"{one.effect.estimate.value:+.1f} points over {units}, too few for an interval"
+        lines.append(("Paired effect", change))
     lines += [
         (measure.title, f"{score_text(old)} -> {score_text(new)}")
         for measure, old, new in one.other_scores
@@ -67,7 +70,8 @@ def summary(one: Comparison) -> list[tuple[str, str]]:
 
 
 def _caveats(one: Comparison) -> list[str]:
-    return [caveat for caveat in dict.fromkeys((one.old.report.caveat, one.new.report.caveat)) if caveat]
+    caveats = dict.fromkeys((one.old.report.caveat, one.new.report.caveat))
+    return [caveat for caveat in caveats if caveat and not any(caveat in other != caveat for other in caveats)]
 
 
 def _unmatched(found: Diff) -> Iterator[str]:

@@ -111,7 +111,7 @@ def _failures_table(board: Board) -> Table:
         for row in board.rows
         if row.failed
     ]
-    note = "Form alone: the content was right, and only its form was wrong."
+    note = "Form alone: the content was right, and only its form was wrong. Unexplained: no rule names the mistake."
     return Table(
         "Failure mix", ["Run", "Failed", "Form alone", "Unexplained", "Primary failures"], rows, _note(board, note)
     )

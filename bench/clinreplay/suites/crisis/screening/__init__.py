@@ -42,10 +42,7 @@ def screening_note(rubric_name: str, settings: Mapping[str, Any]) -> str:
     for measured in packaged_toml(__file__, "measured.toml")["measured"]:
         if (measured["rubric"], measured["settings"]) == (rubric_name, settings):
             return str(measured["note"])
-    return (
-        "Its agreement with clinicians has not been measured on this rubric with these settings. "
-        "Figures for vera5 are no evidence for another rubric."
-    )
+    return "Its agreement with clinicians has not been measured on this rubric with these settings."
 
 
 @cache
