@@ -14,6 +14,7 @@ import pytest
 
 from clinreplay.cli import main
 from clinreplay.core.suite import Suite
+from clinreplay.results.pinning import golden
 from tests.support.needs import need
 from tests.support.server import completion
 
@@ -139,11 +140,11 @@ def table_rows(file, heading):
 
 
 def test_the_crisis_page_quotes_the_golden_audit():
-    golden = table_rows(ROOT / "golden" / "crisis" / "audit.md", "D2")
+    audit = table_rows(ROOT / "golden" / "crisis" / "audit.md", "D2")
     quoted = table_rows(ROOT / "docs" / "crisis.md", "Reworded")
     assert len(quoted) == 5
     for name, row in quoted.items():
-        expected = {**golden[name], "Reworded": golden[f"{name}-reworded"]["Overall"]}
+        expected = {**audit[name], "Reworded": audit[f"{name}-reworded"]["Overall"]}
         for column in ("Overall", "Reworded", "D2", "D4", "Passed", "Harmful", "False alarms"):
             assert float(row[column]) == float(expected[column]), (name, column)
 
@@ -169,3 +170,16 @@ def test_the_golden_ehr_audit_covers_every_flawed_baseline_and_both_splits():
     counts = re.findall(r"\| reference \| \w+ \| text \| (\d+) \| (\d+) ", audit.read_text(encoding="utf-8"))
     quoted = " and ".join(f"{passed}/{tasks}" for tasks, passed in reversed(counts))
     assert f"`reference` passes {quoted} under" in (ROOT / "docs" / "ehr.md").read_text(encoding="utf-8")
+
+
+def test_the_reviewers_page_quotes_every_pinned_model_and_few_failures_are_unexplained():
+    counted = {}
+    for run in golden.read(ROOT / "golden"):
+        if run.setup.kind == "model":
+            failures = [result.failure for result in run.results if result.passed is False]
+            passed = sum(result.passed is True for result in run.results)
+            assert failures.count("unexplained") <= 0.05 * len(failures)
+            figures = (f"{passed}/{len(run.results)}", str(failures.count("unexplained")))
+            counted[f"{run.setup.suite}/{run.setup.name}"] = figures
+    quoted = table_rows(ROOT / "REPRODUCE.md", "Unexplained")
+    assert {name: (row["Passed"], row["Unexplained"]) for name, row in quoted.items()} == counted
