@@ -1,8 +1,10 @@
 """Importing MedAgentBench runs: the four real ones, and folders that are wrong."""
 
 import json
+import re
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +39,9 @@ def test_every_verdict_equals_the_recorded_one(real):
     assert {name: (passes[name], totals[name]) for name in totals} == RUNS
     failures = [one.failure for one in graded if not one.passed]
     assert failures.count("unexplained") <= 0.05 * len(failures)
+    page = (Path(__file__).parents[3] / "docs" / "medagentbench.md").read_text(encoding="utf-8")
+    quoted = re.findall(r"^\| `(\w+)` \| ([1-9]\d*) \|$", page, re.MULTILINE)
+    assert {failure: int(count) for failure, count in quoted} == Counter(failures)
 
 
 def test_the_real_runs_replay_through_our_loop(cli, real):
