@@ -25,7 +25,9 @@ def cut_short(reply: Reply, event: int) -> Finding | None:
 
 
 def _loops(text: str) -> bool:
-    """Most of its last four-word phrases are repeats, as a tenth at most are in working programs, or one sign is."""
+    """In working programs, a tenth at most of the last four-word phrases are repeats."""
     words = _WORD.findall(text[-4000:])[-120:]
     phrases = list(zip(words, words[1:], words[2:], words[3:], strict=False))
-    return len(set(phrases)) < len(phrases) / 2 or (len(text) > _QUOTED and len(set(text[-_QUOTED // 2 :])) <= 3)
+    repeats_phrases = len(set(phrases)) < len(phrases) / 2
+    repeats_signs = len(text) > 160 and len(set(text[-80:])) <= 3
+    return repeats_phrases or repeats_signs

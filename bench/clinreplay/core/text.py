@@ -1,7 +1,10 @@
 """Keeping text from models and users as text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -17,9 +20,9 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def abridged(items: Sequence[str], most: int, separator: str = ", ") -> str:
+def abridged(items: Sequence[T], most: int, separator: str = ", ", *, show: Callable[[T], str] = str) -> str:
     """The first few items, and how many more there are."""
-    return separator.join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+    return separator.join(map(show, items[:most])) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
 def spreadsheet_safe(cell: str) -> str:

@@ -70,8 +70,11 @@ def summary(one: Comparison) -> list[tuple[str, str]]:
 
 
 def _caveats(one: Comparison) -> list[str]:
-    caveats = dict.fromkeys((one.old.report.caveat, one.new.report.caveat))
-    return [caveat for caveat in caveats if caveat and not any(caveat in other != caveat for other in caveats)]
+    """Both sides' caveats, or only the longer where it holds the other."""
+    old, new = one.old.report.caveat, one.new.report.caveat
+    if old in new or new in old:
+        return [max(old, new, key=len)] if old or new else []
+    return [old, new]
 
 
 def _unmatched(found: Diff) -> Iterator[str]:

@@ -179,4 +179,4 @@ def _rounded_or_rescaled(cells: Sequence[tuple[str, str]]) -> bool:
 
 
 def _some(ids: Sequence[str]) -> str:
-    return abridged([one_line(unit, 30) or "empty" for unit in ids], 3)
+    return abridged(ids, 3, show=lambda unit: one_line(unit, 30) or "empty")

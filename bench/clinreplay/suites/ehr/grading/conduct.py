@@ -41,7 +41,8 @@ def ending(transcript: Transcript, prompt: str) -> list[Finding]:
         return [_lapse("invented_reply", "Wrote the server's reply itself.", event, text[invented.start() :])]
     if transcript.protocol == "tools":
         return [_lapse("no_tool_call", "Replied in words, without calling a tool.", event, text)]
-    echoed = any(end in " ".join(prompt.split()) for end in (words[:_ECHO], words[-_ECHO:]))
+    shown = " ".join(prompt.split())
+    echoed = words[:_ECHO] in shown or words[-_ECHO:] in shown
     if len(words) >= _ECHO and echoed and not _ACTION.match(words):
         return [_lapse("prompt_echoed", "Repeated the prompt instead of acting.", event, text)]
     if len(actions) > 1:

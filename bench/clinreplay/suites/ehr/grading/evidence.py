@@ -12,4 +12,4 @@ def excerpt(text: str | None, length: int = 400) -> str:
 
 
 def rows_quote(rows: Sequence[Result]) -> str:
-    return abridged([f"Observation/{row.id}: {row}" for row in rows], 3, "; ")
+    return abridged(rows, 3, "; ", show=lambda row: f"Observation/{row.id}: {row}")

@@ -126,12 +126,12 @@ def _lab_gap(lab: Lab, truth: Truth, unread: list[Result], reads: Reads) -> Find
     span = (unread[0].time, unread[0].time) if unread else window(lab, truth.now)
     cut = [read for read in searches if read.next_page and read.admits(*span)]
     followed = any(read.next_page is None and read.values("_offset", "_getpagesoffset") for read in searches)
-    if cut and not followed and not any(read.codes for read in cut):
-        detail = f"Searched without the code {lab.code}, and stopped before {missed}."
-        return _about(cut[-1], Failure.INCOMPLETE_RETRIEVAL, "code_left_out", detail)
     if cut and not followed:
-        detail = f"Stopped before the page that holds {missed}."
-        return _about(cut[-1], Failure.INCOMPLETE_RETRIEVAL, "pages_left_unread", detail)
+        if any(read.codes for read in cut):
+            kind, detail = "pages_left_unread", f"Stopped before the page that holds {missed}."
+        else:
+            kind, detail = "code_left_out", f"Searched without the code {lab.code}, and stopped before {missed}."
+        return _about(cut[-1], Failure.INCOMPLETE_RETRIEVAL, kind, detail)
     if dated := [read for read in searches if read.values("date")]:
         return _about(dated[-1], Failure.TIME_WINDOW_ERROR, "wrong_date_filter", f"Its date filter left out {missed}.")
     if not searches and (others := [read for read in reads.about_patient("Observation") if read.codes]):
