@@ -48,6 +48,15 @@ def test_flips_have_both_reasons_their_class_and_their_first_differing_event(cli
         assert all(part in text for part in ("q30", "-1 is not 60.", "It is 60. is not 60.", "Screened only."))
 
 
+def test_equal_scores_and_few_tasks_are_said_plainly(cli, runs):
+    old = runs("old", skill=20)
+    equal = cli("diff", old, runs("new", skill=20, prose=[30]), code=1).stdout
+    assert "The scores are equal, and some episodes differ." in equal
+    assert equal.count("Screened only.") == 1
+    few = cli("diff", old, runs("few", skill=1, options={"limit": 4}), code=1).stdout
+    assert "-75.0 points over 4 tasks, too few for an interval" in few
+
+
 def test_a_changed_prompt(compared, runs):
     found = compared(runs("old", skill=10, helped=10), runs("new", skill=10, helped=10, options={"prompt": "coached"}))
     assert found["causes"] == [{"topic": "prompt", "detail": "plain -> coached"}]
